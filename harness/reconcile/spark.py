@@ -115,19 +115,24 @@ class Spark(Engine):
 
     def hash(self, values: Sequence[tuple[str, ColumnType]]) -> str:
         parts = [part for value, type_ in values for part in self._hashable(value, type_)]
-        return f"xxhash64({', '.join(parts) or 0})"
+        # Spark's hashes skip NULLs. One number tells which of 32 values are NULL, for one round of hashing.
+        nulls = (
+            " + ".join(f"if(isnull({part}), {1 << bit}L, 0L)" for bit, part in enumerate(parts[at : at + 32]))
+            for at in range(0, len(parts), 32)
+        )
+        return f"xxhash64({', '.join([*nulls, *parts]) or 0})"
 
     def _hashable(self, value: str, type_: ColumnType) -> Iterator[str]:
-        """Spark's hashes skip NULLs, and run the items of nested arrays together."""
+        """Spark's hashes run the items of nested arrays together."""
         if type_.kind is Kind.STRUCT:
             yield f"{value} IS NULL"
             for field in fields_of(type_):
                 yield from self._hashable(f"({value}).{field.name}", field.type)
         elif type_.kind is Kind.ARRAY:
-            yield f"coalesce(array_size({value}), -1)"
-            yield self.transform(value, lambda item: self.hash([(item, fields_of(type_)[0].type)]))
+            items = self.transform(value, lambda item: self.hash([(item, fields_of(type_)[0].type)]))
+            yield from (f"array_size({value})", f"xxhash64({items})")
         else:
-            yield from (f"{value} IS NULL", value)
+            yield value
 
     def combine(self, one: str, other: str) -> str:
         return f"xxhash64({one}, {other})"

@@ -80,7 +80,8 @@ class Database:
         self.connection.execute(
             f"SET threads = {threads}; SET memory_limit = '{max(threads, 2) * _MEGABYTES_PER_THREAD}MB';"
             "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;"
-            "SET disable_parquet_prefetching = true"  # It is for remote files, and slows local ones.
+            "SET disable_parquet_prefetching = true;"  # It is for remote files, and slows local ones.
+            "SET disabled_optimizers = 'late_materialization'"  # It reads a file twice for a LIMIT.
         )
 
     def clear(self) -> None:
