@@ -26,18 +26,24 @@ _TYPES = {
     1184: (Kind.INSTANT, "TIMESTAMPTZ"),
     1700: (Kind.DECIMAL, "NUMERIC"),
     4000: (Kind.JSON, "SUPER"),
-    **dict.fromkeys((17, 6551), (Kind.BINARY, "VARBYTE")),
+    6551: (Kind.BINARY, "VARBYTE"),
 }
-_DATE, _TIMESTAMP, _INSTANT = 1082, 1114, 1184
+_DATE, _TIMESTAMP, _INSTANT, _VARBYTE = 1082, 1114, 1184, 6551
 _AS_TEXT, _AS_BINARY = 0, 1
 _MICROSECONDS = Struct("!q").unpack_from
 
 
-def read_moments_exactly(connection: Any) -> None:
-    """The client turns a date that Python cannot hold into the nearest that it can. Here it stays text."""
+def read_exactly(connection: Any) -> None:
+    # The client would decode the bytes as UTF-8.
+    connection.redshift_types[_VARBYTE] = (_AS_TEXT, _bytes)
+    # It would turn a date that Python cannot hold into the nearest that it can. Here that stays text.
     connection.redshift_types[_DATE] = (_AS_TEXT, _date)
     connection.redshift_types[_TIMESTAMP] = (_AS_BINARY, _moment_since(datetime(2000, 1, 1)))
     connection.redshift_types[_INSTANT] = (_AS_BINARY, _moment_since(datetime(2000, 1, 1, tzinfo=UTC)))
+
+
+def _bytes(data: bytes, offset: int, length: int) -> bytes:
+    return bytes.fromhex(data[offset : offset + length].decode())
 
 
 def _date(data: bytes, offset: int, length: int) -> date | str:
@@ -84,8 +90,6 @@ def _array(values: Sequence[Any], column: Column, type_: pa.DataType) -> pa.Arra
     kind = column.type.kind
     if kind is Kind.UNKNOWN:
         values = [None if value is None else str(value) for value in values]
-    elif kind is Kind.BINARY:
-        values = [bytes.fromhex(v.removeprefix("\\x")) if isinstance(v, str) else v for v in values]
     elif column.type.sql.startswith("CHAR"):  # its padding is no part of the value
         values = [value and value.rstrip(" ") for value in values]
     try:

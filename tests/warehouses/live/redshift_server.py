@@ -1,5 +1,6 @@
 """A relay that lets redshift-connector talk to PostgreSQL, and injects faults."""
 
+import re
 import socket
 import socketserver
 import struct
@@ -13,10 +14,11 @@ from tests.warehouses.live.loopback import Loopback
 KNOWN_AT_START = (b"user", b"database", b"application_name")
 LACKS = {
     r"^SET query_group": "SET application_name",
-    r"AS IDENTITY\((\d+), (\d+)\)": r"AS IDENTITY (START \1 INCREMENT \2)",
+    r"AS IDENTITY\((-?\d+), (-?\d+)\)": r"AS IDENTITY (START \1 INCREMENT \2 MINVALUE -999 MAXVALUE 999999)",
     r"(?i)\bNVL\(": "COALESCE(",
     r'DATEDIFF\(day, ("\w+"), ("\w+")\)': r"(CAST(\2 AS DATE) - CAST(\1 AS DATE))",
     r"FROM svv_all_tables .*": "WHERE FALSE",
+    r"GRANT SELECT FOR TABLES": "GRANT SELECT ON ALL TABLES",
     r"DATEDIFF\(microsecond,": "microseconds_between(",
 }
 REDSHIFTS_OWN = """
@@ -31,12 +33,18 @@ REDSHIFTS_OWN = """
         RETURN (extract(epoch FROM $2) - extract(epoch FROM $1)) * 1000000;
 """
 JSON, SUPER = struct.pack("!ih", 114, -1), struct.pack("!ih", 4000, -1)
+BYTEA, VARBYTE = struct.pack("!ih", 17, -1), struct.pack("!ih", 6551, -1)
+TOO_MANY = "Fetch size {} exceeds the limit of 1000 for a single node configuration."
 
 
 class RedshiftServer(Loopback):
     def __init__(self, postgres_port):
         super().__init__()
         self.postgres_port = postgres_port
+
+    def reset(self):
+        super().reset()
+        self.single_node = False
 
     def __enter__(self):
         with self.administrator("postgres") as connection:
@@ -72,6 +80,17 @@ def message(kind, body):
     return kind + struct.pack("!i", len(body) + 4) + body
 
 
+def in_bare_hex(row):
+    """PostgreSQL starts a binary value with a backslash and an x. Redshift sends only the digits."""
+    cells, at = [row[:2]], 2
+    while at < len(row):
+        (size,) = struct.unpack_from("!i", row, at)
+        cell = row[at : (at := at + 4 + max(size, 0))]
+        is_binary = re.fullmatch(rb"\\x(?:[0-9a-f]{2})*", cell[4:])
+        cells.append(struct.pack("!i", size - 2) + cell[6:] if is_binary else cell)
+    return b"".join(cells)
+
+
 class _Relay(socketserver.StreamRequestHandler):
     disable_nagle_algorithm = True
     fault = declared = ""
@@ -102,12 +121,14 @@ class _Relay(socketserver.StreamRequestHandler):
         self.fault = next((kind for kind in ("drop", "short", "hang") if owner.strikes(kind, text)), "")
         if "pg_cancel_backend" in sql:
             owner.cancelled.set()
+        if owner.single_node and (page := re.match(r"FETCH FORWARD (\d+)", sql)) and int(page[1]) > 1000:
+            sql = f"DO $$ BEGIN RAISE SQLSTATE '0A000' USING MESSAGE = '{TOO_MANY.format(page[1])}'; END $$"
         sql = "SELECT pg_sleep(20)" if self.fault == "hang" else owner.rewritten(sql, LACKS)
         return b"\0".join([name, sql.encode(), rest])
 
     def answer(self, postgres):
         with suppress(OSError, ValueError), postgres.makefile("rb") as stream:
-            pending = []
+            pending, has_binary = [], False
             for kind, body in messages(stream):
                 if kind == b"S" and body.startswith(b"server_version\0"):
                     body = b"server_version\x008.0.2\0"
@@ -118,7 +139,9 @@ class _Relay(socketserver.StreamRequestHandler):
                     continue
                 if kind == b"Z" and self.fault == "drop" and any(part[:1] == b"C" for part in pending):
                     self.request.shutdown(socket.SHUT_RDWR)
-                pending.append(message(kind, body.replace(JSON, SUPER) if kind == b"T" else body))
+                if kind == b"T":
+                    has_binary, body = BYTEA in body, body.replace(JSON, SUPER).replace(BYTEA, VARBYTE)
+                pending.append(message(kind, in_bare_hex(body) if kind == b"D" and has_binary else body))
                 if kind in b"ZRE":
                     self.wfile.write(b"".join(pending))
                     pending = []
