@@ -20,7 +20,7 @@ from harness.config.connections import Snowflake
 from harness.config.source import SourceSettings
 from harness.model.columns import Column, ColumnType, Kind
 from harness.model.names import TableName
-from harness.model.problems import CannotRun, MissingInput, Problem, StepFailed
+from harness.model.problems import CannotRun, MissingInput, Problem, StepFailed, Unsupported
 from harness.model.trace import Effect
 from harness.sql.parse import fold, literal, quote
 from harness.warehouses.live.base import IDENTITY, SCRATCH_CATALOG, LiveWarehouse, NotFound, problem_for
@@ -28,10 +28,15 @@ from harness.warehouses.live.inserting import insert_rows
 from harness.warehouses.live.replies import Reply, all_of, arrow_type
 from harness.warehouses.live.stored import Form, PastStatement, Stored
 
-_CHANGE_RESULTS = [name.upper() for name in vars(SourceSettings())]
+_CHANGE_RESULTS = [
+    *(name.upper() for name in vars(SourceSettings())),
+    *("TIMESTAMP_LTZ_OUTPUT_FORMAT", "TIMESTAMP_TZ_OUTPUT_FORMAT", "TIMESTAMP_DAY_IS_ALWAYS_24H"),
+    *("BINARY_INPUT_FORMAT", "BINARY_OUTPUT_FORMAT", "TRANSACTION_ABORT_ON_ERROR"),
+]
 _PAGE_ROWS = 10_000
 _HISTORY_TEXT = 100_000
 _NOT_FOUND, _UNKNOWN_FUNCTION, _SESSION_ERRORS = (2003, 2043), range(2140, 2144), range(390_000, 400_000)
+_OUT_OF_CREDITS = 90_073  # its SQLSTATE is that of an error in the data
 _READ_ONLY = {"USAGE", "SELECT", "REFERENCES", "MONITOR", "READ", "OPERATE", "IMPORTED PRIVILEGES"}
 _TYPES = {
     "REAL": (Kind.FLOAT, "FLOAT"),
@@ -49,10 +54,11 @@ _LOADED = {
     Kind.FLOAT: ("FLOAT", ""),
     Kind.TEXT: ("VARCHAR", ""),
     Kind.BINARY: ("BINARY", "TO_BINARY({}, 'HEX')"),
-    Kind.DATE: ("DATE", ""),
-    Kind.TIME: ("TIME", ""),
-    Kind.TIMESTAMP: ("TIMESTAMP_NTZ", ""),
-    Kind.INSTANT: ("TIMESTAMP_TZ", ""),
+    # A cast would read the text by the input formats of Matillion's user.
+    Kind.DATE: ("DATE", "TO_DATE({}, 'AUTO')"),
+    Kind.TIME: ("TIME", "TO_TIME({}, 'AUTO')"),
+    Kind.TIMESTAMP: ("TIMESTAMP_NTZ", "TO_TIMESTAMP_NTZ({}, 'AUTO')"),
+    Kind.INSTANT: ("TIMESTAMP_TZ", "TO_TIMESTAMP_TZ({}, 'AUTO')"),
     Kind.JSON: ("VARIANT", "PARSE_JSON({})"),
 }
 _MOMENTS = (Kind.TIME, Kind.TIMESTAMP, Kind.INSTANT)
@@ -103,9 +109,14 @@ class SnowflakeWarehouse(LiveWarehouse):
     def clone(self, table: Stored, to: TableName, relation: str) -> bool:
         # A transient table's clone must be transient, and any other's may be.
         clone = f"CREATE TRANSIENT TABLE {self.quoted(to)} CLONE {relation}"
-        if cloned := self._if_possible(lambda: self.execute(clone)) is not None:
+        if self._if_possible(lambda: self.execute(clone)) is None:
+            return False
+        try:
             self._detach_sequences(to)
-        return cloned
+        except Problem:
+            self.execute(f"DROP TABLE {self.quoted(to)}")  # a later step would find it, and write to it
+            raise
+        return True
 
     def select_all(self, table: Stored, relation: str) -> str:
         """An unread view may hide a stream, which a write would consume. A stored result consumes none."""
@@ -125,15 +136,18 @@ class SnowflakeWarehouse(LiveWarehouse):
         """Those of the session's primary and secondary roles, and of every role that they inherit."""
         roles = self.rows("SELECT CURRENT_ROLE() AS first, CURRENT_SECONDARY_ROLES() AS others")[0]
         others = filter(None, json.loads(roles["others"])["roles"].split(","))
-        pending, seen, grants = [roles["first"], *others, "PUBLIC"], set(), []
+        pending, seen, grants = [TableName(role) for role in (roles["first"], *others, "PUBLIC")], set(), []
         while pending:
             if (role := pending.pop()) in seen:
                 continue
             seen.add(role)
-            for grant in self.rows(f"SHOW GRANTS TO ROLE {quote(role, self.dialect)}"):
+            for grant in self.rows(
+                f"SHOW GRANTS TO {'DATABASE ' * bool(role.schema)}ROLE {self.quoted(role)}"
+            ):
                 parts = _parts(grant["name"])
-                if grant["granted_on"] == "ROLE":
-                    pending.append(parts[0])
+                if grant["granted_on"] in ("ROLE", "DATABASE_ROLE"):
+                    if parts[:-1] != ["SNOWFLAKE"]:  # that database is shared, and cannot be written
+                        pending.append(TableName(*reversed(parts)))
                 elif grant["privilege"] not in _READ_ONLY or grant["granted_on"] == "PROCEDURE":
                     catalog, schema, name = [*parts, "", ""][:3]
                     grants.append((grant["privilege"], TableName(name, schema, catalog)))
@@ -150,6 +164,8 @@ class SnowflakeWarehouse(LiveWarehouse):
                 for privilege, objects in (("SELECT", "TABLES"), ("SELECT", "VIEWS"), ("USAGE", "SEQUENCES"))
                 for which in ("ALL", "FUTURE")
             )
+        if user := self.side.matillion_user:
+            grants.append(f"MONITOR ON USER {quote(fold(user, self.dialect), self.dialect)}")
         statements = [
             f"CREATE ROLE IF NOT EXISTS {IDENTITY}",
             f"CREATE TRANSIENT DATABASE IF NOT EXISTS {scratch}",
@@ -187,13 +203,19 @@ class SnowflakeWarehouse(LiveWarehouse):
     def _detach_sequences(self, clone: TableName) -> None:
         """A clone's columns go on drawing from production's sequences."""
         for column in self.rows(f"DESCRIBE TABLE {self.quoted(clone)}"):
-            if drawn := re.fullmatch(r"(?i)(.+)\.NEXTVAL", column["default"] or ""):
+            default = column["default"] or ""
+            if drawn := re.fullmatch(r'(?i)((?:"[^"]*"|[\w$.])+)\.NEXTVAL', default):
                 sequence = TableName(*reversed(_parts(drawn[1])))
                 own = replace(clone, name=f"{sequence.schema} {sequence.name}")
                 self.copy_sequence(sequence, own)
                 self.execute(
                     f"ALTER TABLE {self.quoted(clone)} ALTER COLUMN {quote(column['name'], self.dialect)} "
                     f"SET DEFAULT {self.quoted(own)}.NEXTVAL"
+                )
+            elif re.search(r"(?i)\.NEXTVAL\b", default):
+                raise Unsupported(
+                    f"the default of {clone.name}.{column['name']} draws on production's sequence inside an "
+                    "expression, which Snowflake cannot alter. Create the table in the pipeline's `setup`"
                 )
 
     def _connect(self) -> None:
@@ -208,6 +230,8 @@ class SnowflakeWarehouse(LiveWarehouse):
         if not self.scratch_catalog:
             raise CannotRun("the Snowflake connection names no database: give it one, or a `scratch_catalog`")
         self._execute(f"USE DATABASE {quote(self.scratch_catalog, self.dialect)}")
+        # Otherwise a bare name is also looked for in PUBLIC. Snowflake does not take this one at sign-in.
+        self._execute("ALTER SESSION SET SEARCH_PATH = '$current'")
         # The original's answers depend on the settings of the user that Matillion signs in as.
         user = self.side.matillion_user
         theirs = self._parameters(f"IN USER {quote(fold(user, self.dialect), self.dialect)}") if user else {}
@@ -224,7 +248,6 @@ class SnowflakeWarehouse(LiveWarehouse):
             "STATEMENT_TIMEOUT_IN_SECONDS": self.side.timeout_seconds,
             "CLIENT_TELEMETRY_ENABLED": False,
             "ABORT_DETACHED_QUERY": True,
-            "SEARCH_PATH": "$current",  # otherwise a bare name is also looked for in PUBLIC
         }
         needed = {"arrow_number_to_decimal": True, "autocommit": True, "session_parameters": parameters}
         patience = {"login_timeout": 60, "network_timeout": self.side.timeout_seconds + 60}
@@ -293,6 +316,8 @@ class SnowflakeWarehouse(LiveWarehouse):
             return NotFound(" ".join(message.split()))
         if error.errno in _UNKNOWN_FUNCTION:
             return problem_for("42883", message)
+        if error.errno == _OUT_OF_CREDITS:
+            return CannotRun(message)
         is_refusal = not self._connected and not isinstance(error, errors.OperationalError)
         if is_refusal:  # trying again could lock the account
             return CannotRun(f"Snowflake did not accept the connection: {' '.join(message.split())}")
@@ -314,7 +339,7 @@ def _pages(cursor: SnowflakeCursor, schema: pa.Schema) -> Iterator[pa.Table]:
 
 
 def _instant(instant: datetime) -> str:
-    return f"CAST('{instant.isoformat(' ')}' AS TIMESTAMP_TZ)"
+    return f"TO_TIMESTAMP_TZ('{instant.isoformat(' ')}', 'AUTO')"
 
 
 def _column(column: ResultMetadata) -> Column:

@@ -19,10 +19,15 @@ from tests.warehouses.live.loopback import Dropped, HttpLoopback
 NOTHING = "SELECT 'done' AS status"
 LACKS = {
     r"^ALTER SESSION SET .*": NOTHING,
-    r" AT \(TIMESTAMP => CAST\('[^']*' AS TIMESTAMP_TZ\)\)": "",
+    r" AT \(TIMESTAMP => TO_TIMESTAMP_TZ\('[^']*', 'AUTO'\)\)": "",
+    r"TO_(DATE|TIME|TIMESTAMP_N?TZ)\(([^(),]+), 'AUTO'\)": r"CAST(\2 AS \1)",
     r"TO_NUMBER\((SUBSTRING\(.*?, \d+, \d+\)), 'X+'\)": r"CAST('0x' || \1 AS BIGINT)",
     r"DATE_PART\(epoch_nanosecond, (\w+)\)": r"(CAST(epoch_us(\1) AS DECIMAL(38, 0)) * 1000)",
 }
+
+
+def _failure(code, state, message):
+    return {"success": False, "code": code, "message": message, "data": {"sqlState": state}}
 
 
 def _keeping_nulls(moments):
@@ -62,6 +67,8 @@ class SnowflakeServer(HttpLoopback):
         request = json.loads(gzip.decompress(body) if headers.get("Content-Encoding") else body or "{}")
         if "login-request" in path:
             self.logins.append(request["data"])
+            if "SEARCH_PATH" in request["data"].get("SESSION_PARAMETERS", {}):
+                return 200, json.dumps(_failure("390100", "08001", "SEARCH_PATH needs a session")).encode()
         if "query-request" not in path:
             return 200, json.dumps(self._forward(path, headers, request)).encode()
         sql = request["sqlText"]
@@ -86,14 +93,20 @@ class SnowflakeServer(HttpLoopback):
             sql = NOTHING
         if self.strikes("hang", sql):
             self.hang()
-            data = {"sqlState": "57014"}
-            return {"success": False, "code": "000604", "message": "SQL execution canceled", "data": data}
+            return _failure("000604", "57014", "SQL execution canceled")
+        if self.strikes("quota", sql):
+            return _failure("090073", "22000", "Warehouse 'W' cannot be resumed: 'M' has exceeded its quota.")
+        for kind, types in (("DATE", "DATE"), ("TIMESTAMP", r"TIMESTAMP\w*")):
+            is_cast = re.search(rf"CAST\((?:'\d{{4}}-[^']*'|column\d+) AS {types}\)", sql)
+            if is_cast and parameters.get(f"{kind}_INPUT_FORMAT", "AUTO") != "AUTO":
+                return _failure("100035", "22007", f"{kind.title()} is not recognized")
         if setting := re.fullmatch(r"(?i)ALTER SESSION SET (\w+) = '?(.*?)'?", sql):
             parameters[setting[1].upper()] = setting[2]
         if asked := re.search(r"""LAST_CHANGE_COMMIT_TIME\('.*?"([^"]+)"\."([^"]+)"'\)""", sql):
             changed = self.changed.get(f"{asked[1]}.{asked[2]}".lower())
             sql = f"SELECT {int(changed.timestamp() * 1e6) * 1000 if changed else 'NULL'} AS changed"
         rows = " UNION ALL ".join(f"SELECT '{k}' AS key, '{v}' AS value" for k, v in parameters.items())
+        rows = rows.replace("$", "' || CHR(36) || '")  # fakesnow would see a variable
         request["sqlText"] = self.rewritten(sql, LACKS | {"^SHOW PARAMETERS IN SESSION": rows})
         scanned = r"TABLE\(RESULT_SCAN\('(.*?)'\)\)"
         request["sqlText"] = re.sub(scanned, lambda found: f"({self._ran[found[1]]})", request["sqlText"])
@@ -122,10 +135,5 @@ class SnowflakeServer(HttpLoopback):
         content = response.read()
         behind.close()
         if response.status == 500:  # the client would send it again for ever
-            return {
-                "success": False,
-                "code": "000002",
-                "message": content.decode(),
-                "data": {"sqlState": "0A000"},
-            }
+            return _failure("000002", "0A000", content.decode())
         return json.loads(content) if response.status != 404 else {"success": True, "data": None}

@@ -86,7 +86,8 @@ def test_doctor_finds_the_settings_and_grants_that_matter(project, source, produ
     real.server.answers = {
         "^SELECT CURRENT_ROLE.*": """SELECT 'NONE' AS first, '{"roles": "QA"}' AS others""",
         '^SHOW GRANTS TO ROLE "QA"': "SELECT 'USAGE' AS privilege, 'ROLE' AS granted_on, 'ETL' AS name",
-        '^SHOW GRANTS TO ROLE "ETL"': "SELECT 'DELETE' AS privilege, 'TABLE' AS granted_on, 'DB.A.B' AS name",
+        '^SHOW GRANTS TO ROLE "ETL"': "SELECT 'USAGE' privilege, 'DATABASE_ROLE' granted_on, 'DB.W' AS name",
+        '^SHOW .* DATABASE ROLE "DB"."W"': "SELECT 'DELETE' privilege, 'TABLE' granted_on, 'DB.A.B' AS name",
         "^SHOW GRANTS TO ROLE .*": "SELECT 'SELECT' AS privilege, 'TABLE' AS granted_on, 'DB.A.C' AS name",
     }
     found = checks(harness("doctor", "--env=qa", "--json"))
@@ -177,9 +178,7 @@ def calibrated(harness, *arguments):
 def test_calibration_runs_on_the_inputs_as_matillion_found_them(project, source, harness):
     real = source("snowflake", "CREATE TABLE totals.big AS SELECT id FROM sales.orders", original=APPEND)
     real.run("CREATE TABLE totals.before AS SELECT * FROM totals.big WHERE FALSE")
-    real.server.answers = {
-        r'"BIG" AT \(TIMESTAMP => CAST\(.2026-03-01 02:00': '"BEFORE" AT (TIMESTAMP => CAST(\''
-    }
+    real.server.answers = {r'"BIG"( AT \(TIMESTAMP => TO_TIMESTAMP_TZ\(.2026-03-01 02:00)': r'"BEFORE"\1'}
     assert calibrated(harness, "--env=qa", *NIGHT)["verdict"] == "equivalent"
     (record,) = map(store.load, project.root.glob("evidence/runs/p/*.json"))
     assert (record.kind, record.live) == ("calibration", True)

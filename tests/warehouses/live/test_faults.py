@@ -1,6 +1,7 @@
 """Whatever the service does, the harness gets all the rows or says that it did not."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -162,3 +163,33 @@ def test_snowflake_takes_the_settings_of_matillions_user(snowflake_server):
     warehouse.execute("ALTER SESSION SET TIMEZONE = 'Asia/Tokyo'")
     assert warehouse.settings["timezone"] == "Asia/Tokyo"
     warehouse.close()
+
+
+def test_redshifts_bytes_are_not_read_as_text(bench_on):
+    query = "SELECT FROM_HEX('6162') AS letters, FROM_HEX('ff00') AS other, FROM_HEX('') AS none"
+    assert bench_on("redshift").rows(query) == [(b"ab", b"\xff\x00", b"")]
+
+
+@pytest.mark.parametrize("first", ["BEGIN", "SELECT 1"])
+def test_a_single_redshift_node_is_read_in_small_pages_even_in_a_transaction(bench_on, first):
+    bench = bench_on("redshift")
+    bench.server.single_node = True
+    bench.run(first)
+    assert len(bench.rows("SELECT generate_series(1, 2500)")) == 2500
+    bench.run("COMMIT")
+
+
+def test_snowflakes_credit_limit_is_not_the_jobs_failure(bench_on):
+    bench = bench_on("snowflake")
+    bench.server.inject("quota", "costly")
+    with pytest.raises(CannotRun, match="quota"):
+        bench.run("SELECT 1 AS costly")
+
+
+def test_snowflakes_input_formats_stop_neither_a_load_nor_time_travel(bench_on, tmp_path):
+    formats = {"date_input_format": "DD/MM/YYYY", "timestamp_input_format": "DD/MM/YYYY HH24:MI"}
+    bench, row = bench_on("snowflake", settings=formats), (date(2026, 3, 1), datetime(2026, 3, 1, 2))
+    pq.write_table(pa.table({"BORN": row[:1], "SEEN": row[1:]}), tmp_path / "t.parquet")
+    bench.warehouse.load(bench.table("t"), tmp_path / "t.parquet")
+    assert bench.rows("SELECT * FROM $s.t") == [row]
+    assert bench.warehouse.as_of(bench.table("t"), datetime.now(UTC))

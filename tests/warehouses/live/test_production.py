@@ -157,3 +157,43 @@ def test_two_runs_at_once_never_meet(production, job_on):
     table = TableName("orders", "sales")
     assert one.session.place(table) != other.session.place(table)
     assert one.session.query("SELECT * FROM sales.orders", Location()).num_rows == 0
+
+
+@pytest.mark.parametrize(("steps", "rows", "ids"), [("100,5", 0, [100]), ("-1,-1", 2, [0, 1, 2])])
+def test_a_redshift_identity_keeps_its_seed_and_direction(production, job_on, steps, rows, ids):
+    real = production(
+        "redshift",
+        "CREATE TABLE sales.orders (id BIGINT, note VARCHAR(9))",
+        f"INSERT INTO sales.orders SELECT generate_series(1, {rows})",
+    )
+    default = f"""CASE WHEN column_name = 'id' THEN '"identity"(7, 0, ''{steps}''::text)' END"""
+    real.server.answers = {"^SELECT column_default": f"SELECT {default} AS column_default"}
+    job = job_on(real)
+    job.run("INSERT INTO sales.orders (note) VALUES ('next')")
+    assert job.rows("SELECT id FROM sales.orders") == [(id_,) for id_ in ids]
+
+
+def test_a_redshift_view_of_the_public_schema_is_not_taken_for_one_of_its_own(production, job_on):
+    real = production("redshift", ORDERS, "CREATE TABLE public.orders AS SELECT 7 AS id")
+    try:
+        real.run("CREATE VIEW sales.paid AS SELECT id FROM public.orders")
+        with closing(open_warehouse(real.warehouse.side, "")) as fresh:
+            inputs = ProductionInputs(fresh, lambda name: name)
+            view = inputs.table(TableName("paid", "sales", "redshift")).stored
+            assert inputs.sources_of(view) == {TableName("orders", "public", "redshift")}
+    finally:
+        real.run("DROP TABLE public.orders CASCADE")
+
+
+@pytest.mark.parametrize("default", ["DB.SALES.UNSEEN.NEXTVAL", "ABS(DB.SALES.IDS.NEXTVAL)"])
+def test_a_clone_that_would_draw_on_productions_sequence_is_never_written(production, job_on, default):
+    real = production("snowflake", ORDERS)
+    real.server.answers = {
+        "^DESCRIBE TABLE.*": f"SELECT 'ID' AS name, '{default}' AS \"default\"",
+        "^SHOW SEQUENCES.*": "SELECT 'IDS' AS name",
+    }
+    job = job_on(real)
+    for _ in range(2):
+        with pytest.raises(CannotRun, match="sequence"):
+            job.run("INSERT INTO sales.orders (status) VALUES ('new')")
+    assert not real.server.sent("^INSERT")
