@@ -13,7 +13,11 @@ from harness.config.values import Settings
 from harness.model.problems import CannotRun, did_you_mean
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_OPTION = re.compile(r"password|passcode|secret|token$|pwd|private_key$", re.IGNORECASE)
+_SECRET_OPTION = re.compile(r"(?i)pass(word|code|phrase)|secret|token$|pwd|private_key$|google_credentials")
+# Snowflake's switches, whose names look like those of secrets.
+_SWITCH = re.compile(
+    r"passcode_in_password|client_request_mfa_token|consent_cache_id_token|.*_use_outbound_token"
+)
 
 
 class Side(Settings):
@@ -40,7 +44,7 @@ class Live(Side):
     @classmethod
     def _without_secrets(cls, options: dict[str, str]) -> dict[str, str]:
         for name, value in options.items():
-            if _SECRET_OPTION.search(name) and not _VARIABLE.fullmatch(value):
+            if _is_secret(name) and not _VARIABLE.fullmatch(value):
                 raise ValueError(
                     f"'{name}' is a secret. Put it in an environment variable, and write ${{NAME}} here"
                 )
@@ -102,10 +106,14 @@ def expand(text: str) -> str:
     return _VARIABLE.sub(value, text)
 
 
+def _is_secret(option: str) -> bool:
+    return bool(_SECRET_OPTION.search(option)) and not _SWITCH.fullmatch(option)
+
+
 def _typed(name: str, text: str) -> str | int | bool:
     if name.endswith(("port", "timeout", "seconds", "threads", "count")) and text.isdecimal():
         return int(text)
-    return text if _SECRET_OPTION.search(name) else {"true": True, "false": False}.get(text.lower(), text)
+    return text if _is_secret(name) else {"true": True, "false": False}.get(text.lower(), text)
 
 
 def _one_of(*engines: type[Side]) -> PlainValidator:

@@ -168,7 +168,7 @@ def _read_by(view: Stored, dialect: str) -> set[TableName] | None:
         return None
     if tree.key == "command":
         return None
-    home = view.name
+    home = view.home or view.name
     return {TableName(one.name, one.schema or home.schema, one.catalog or home.catalog) for one in names}
 
 

@@ -9,6 +9,8 @@ Settings = dict[str, Any]
 
 # A cluster's instance profile, secrets and start-up scripts could write where no grant reaches.
 _KEPT = ("spark_version", "node_type_id", "driver_node_type_id", "runtime_engine")
+_SQL_SETTINGS = ("spark.sql.", "spark.databricks.delta.")
+_OTHER_CATALOGS = ("spark.sql.catalog.", "spark.sql.hive.metastore.")  # these hold addresses and passwords
 _SERVERLESS = "2"  # the oldest environment that is still offered
 
 
@@ -48,7 +50,11 @@ def _confined(cluster: Settings) -> Settings:
         **{key: cluster[key] for key in _KEPT if key in cluster},
         "num_workers": max(int(workers), 1) if workers.isdecimal() else 1,
         "spark_conf": {
-            key: value for key, value in settings if key.startswith(("spark.sql.", "spark.databricks.delta."))
+            key: value
+            for key, value in settings
+            if key.startswith(_SQL_SETTINGS)
+            and not key.startswith(_OTHER_CATALOGS)
+            and "{{secrets/" not in value
         },
         "data_security_mode": "USER_ISOLATION",
     }

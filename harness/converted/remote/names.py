@@ -6,6 +6,7 @@ A name that this misses cannot be written, since the identity has no such grant.
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 from harness.converted.outline import Outline
@@ -26,6 +27,7 @@ _TABLE = re.compile(
 _IN_SQL = re.compile(
     rf"(?i)\b(?:USE\s+(?!{_KIND}\s)|(?P<named>catalog|schema|database)\s+(?:IF\s+(?:NOT\s+)?EXISTS\s+)?'?){_PLACE}"
 )
+_REPLACES = re.compile(r"(?i)REPLACE\s+TABLE|Replace\(\s*\)|overwrite")
 _IN_PYTHON = re.compile(rf"""(?i){_KIND}\w*["']?\s*(?::\s*str\s*)?[=,:(]\s*["']{_PLACE}(?=["'])""")
 
 
@@ -56,6 +58,9 @@ class ScratchNames:
         self._likely = [sorted(_words(text) & self._catalogs) for text in (given, set_in_code)]
         self._likely.append([default.catalog])
         self._admitted: dict[TableName, str] = {}
+        self._only_read = {table.name for table in outline.reads} - {table.name for table in outline.writes}
+        self._replaces = bool(_REPLACES.search(f"{code} {given}"))
+        self.replaceable: list[TableName] = []  # the pinned tables that the code may make afresh
         self.default_schema = self._scratch(TableName("", default.schema, default.catalog))
 
     def in_text(self, text: str) -> str:
@@ -127,6 +132,8 @@ class ScratchNames:
                 is_needed = any(table.name == name for table in self._named)
                 with suppress(*() if is_needed else (NotPinned,)):
                     self._door.pin(schema, name)
+                    if self._replaces and name not in self._only_read:
+                        self.replaceable.append(replace(schema, name=name))
         return self._admitted[schema]
 
 

@@ -15,6 +15,7 @@ from databricks import sql as connector
 from databricks.sdk import WorkspaceClient
 from databricks.sdk.config import Config
 from databricks.sdk.errors.base import DatabricksError
+from databricks.sql.backend.types import CommandState
 from databricks.sql.exc import ServerOperationError
 
 from harness.config.connections import Databricks
@@ -147,6 +148,9 @@ class DatabricksWarehouse(DeltaWarehouse):
     def _send(self, sql: str) -> Reply:
         cursor = self._cursor = self._connection.cursor()
         cursor.execute(sql)
+        # The client raises for an error, but not for a statement that was cancelled or ran out of time.
+        if cursor.active_result_set and cursor.active_result_set.status is not CommandState.SUCCEEDED:
+            raise CannotRun("Databricks did not finish the statement: it was cancelled, or ran out of time")
         variants = [index for index, column in enumerate(cursor.description or ()) if column[1] == "variant"]
         return reply_of(cursor.fetchmany_arrow(_PAGE_ROWS), _pages(cursor), variants)
 

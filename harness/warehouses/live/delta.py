@@ -1,11 +1,12 @@
 """What a Databricks SQL warehouse and a Spark Connect session have in common: their SQL."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -14,17 +15,20 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from harness.model.columns import Column, ColumnType, Kind
 from harness.model.names import TableName
-from harness.model.problems import CannotRun, Problem
+from harness.model.problems import CannotRun, Problem, StepFailed
 from harness.model.trace import Effect
-from harness.sql.parse import literal, quote
+from harness.sql.parse import literal, quote, tokenize, word
 from harness.warehouses.embedded.target.datatypes import column_type
-from harness.warehouses.live.base import SCRATCH_CATALOG, LiveWarehouse, NotFound, problem_for
+from harness.warehouses.live.base import SCRATCH_CATALOG, LiveWarehouse, NotFound, Result, problem_for
 from harness.warehouses.live.replies import Reply
 from harness.warehouses.live.stored import Commit, Form, PastStatement, Stored
 
 _COUNTS = ("num_affected_rows", "num_inserted_rows", "num_updated_rows", "num_deleted_rows")
 _NOT_FOUND = re.compile(r"\[(TABLE_OR_VIEW_NOT_FOUND|SCHEMA_NOT_FOUND|NO_SUCH_CATALOG_EXCEPTION)\]")
 _STATE = re.compile(r"SQLSTATE: (\w{5})")
+# Unity Catalog refuses these for a shallow clone, and would not for production's table.
+ONLY_FOR_A_CLONE = "UPDATE_TABLE_TYPE|CLUSTER_BY_AUTO_UNSUPPORTED_TABLE_TYPE"
+_OUTSIDE_UNITY_CATALOG = ("hive_metastore", "spark_catalog")
 # Any other privilege counts as one to write, so that a new kind is never taken for harmless.
 _READING = "'USE_CATALOG', 'USE_SCHEMA', 'USAGE', 'BROWSE', 'SELECT', 'EXECUTE', 'READ_VOLUME', 'READ_FILES'"
 # Tests on a row of DESCRIBE HISTORY.
@@ -41,6 +45,7 @@ _SECURABLES = {
     "table": ("tables", "table_catalog, table_schema, table_name"),
     "volume": ("volumes", "volume_catalog, volume_schema, volume_name"),
     "external_location": ("external_locations", "external_location_name, '', ''"),
+    "credential": ("credentials", "credential_name, '', ''"),
 }
 
 
@@ -53,6 +58,17 @@ class DeltaWarehouse(LiveWarehouse):
             self.close()
             self._holds_state, self._settings = False, None
 
+    def execute(self, sql: str) -> Effect:
+        if replacing := self._replacing_a_clone(sql):
+            return self._rebuild(*replacing, super().execute)
+        return super().execute(sql)
+
+    def query(self, sql: str) -> pa.RecordBatchReader:
+        query = super().query
+        if replacing := self._replacing_a_clone(sql):
+            return self._rebuild(*replacing, lambda create: query(create).read_all()).to_reader()
+        return query(sql)
+
     def lookup(self, table: TableName) -> Stored | None:
         try:
             lines = self.rows(f"DESCRIBE TABLE EXTENDED {self.quoted(table)}")
@@ -61,7 +77,10 @@ class DeltaWarehouse(LiveWarehouse):
         # The details follow the columns, so they win over a column of the same name.
         details = {line["col_name"]: line["data_type"] for line in lines}
         if details.get("Type") == "VIEW":
-            return Stored(table, Form.VIEW, definition=details.get("View Text", ""))
+            # Its names are read where its author's session was, which need not be where it lies.
+            place = details.get("View Catalog and Namespace", "").replace("`", "")
+            home = TableName.parse(f"{place}.") if "." in place else None
+            return Stored(table, Form.VIEW, definition=details.get("View Text", ""), home=home)
         is_delta = details.get("Provider", "").lower() == "delta"
         return Stored(table, can_clone=is_delta and details.get("Type") == "MANAGED")
 
@@ -100,7 +119,19 @@ class DeltaWarehouse(LiveWarehouse):
     def clone(self, table: Stored, to: TableName, relation: str) -> bool:
         """Databricks makes no clone of a clone, or of a table with a row filter."""
         clone = f"CREATE TABLE {self.quoted(to)} SHALLOW CLONE {relation}"
-        return self._if_possible(lambda: self.execute(clone)) is not None
+        cloned = self._if_possible(lambda: self.execute(clone)) is not None
+        if cloned and self.scratch_catalog not in _OUTSIDE_UNITY_CATALOG:
+            self.clones.add(to)
+        return cloned
+
+    @cached_property
+    def clones(self) -> set[TableName]:
+        """The scratch tables that Unity Catalog will not replace, since that would change their type."""
+        return set()
+
+    def deepen(self, clone: TableName) -> None:
+        """Make a shallow clone an ordinary table, with its rows, constraints and properties."""
+        self._rebuild(clone, f" DEEP CLONE {self.quoted(clone)}", self.execute)
 
     def write_grants(self) -> list[tuple[str, TableName]]:
         """Unity Catalog's privileges and ownerships, of the identity itself and of its groups."""
@@ -145,7 +176,33 @@ class DeltaWarehouse(LiveWarehouse):
             f"AND start_time BETWEEN {_instant(start)} AND {_instant(end)} ORDER BY start_time"
         )
         texts = ((row["statement_text"] or "", row["session_id"]) for row in rows)
-        return [PastStatement(text, session, is_cut=text in ("", "<Redacted>")) for text, session in texts]
+        hidden = ("", "<REDACTED>")
+        return [PastStatement(text, session, is_cut=text.upper() in hidden) for text, session in texts]
+
+    def _replacing_a_clone(self, sql: str) -> tuple[TableName, str] | None:
+        """The clone, and all of the statement that follows its name."""
+        if not self.clones or "REPLACE" not in sql.upper():
+            return None
+        tokens = tokenize(sql, self.dialect)
+        for opening in (["CREATE", "OR", "REPLACE", "TABLE"], ["REPLACE", "TABLE"]):
+            name = tokens[len(opening) :][:3]
+            if [word(token) for token in tokens[: len(opening)]] == opening and len(name) == 3:
+                table = TableName(name[2].text.lower(), name[0].text.lower())
+                if table in self.clones and self.columns(table) is not None:
+                    return table, sql[name[2].end + 1 :]
+        return None
+
+    def _rebuild(self, clone: TableName, definition: str, run: Callable[[str], Result]) -> Result:
+        """Under another name first, since the definition may read the clone, or fail."""
+        old, new = self.quoted(clone), self.quoted(replace(clone, name=f"harness_{secrets.token_hex(4)}"))
+        result = run(f"CREATE TABLE {new}{definition}")
+        try:
+            self.execute(f"DROP TABLE {old}")
+            self.execute(f"ALTER TABLE {new} RENAME TO {old}")
+        except StepFailed as problem:
+            raise CannotRun(f"the clone {clone} cannot be replaced: {problem.cause}") from None
+        self.clones.discard(clone)
+        return result
 
     def _shown(self, objects: str) -> list[str]:
         return [next(iter(row.values())) for row in self.rows(f"SHOW {objects}")]
@@ -227,6 +284,8 @@ def statement_problem(message: str) -> Problem:
     text = re.split(r"\n(?:JVM stacktrace:|== SQL|\tat |\s*['+]\S* ?\w+ )", message.strip())[0]
     if _NOT_FOUND.search(text):
         return NotFound(" ".join(text.split()))
+    if re.search(ONLY_FOR_A_CLONE, text):
+        return CannotRun(f"{' '.join(text.split())} The table is a shallow clone of production's.")
     state = _STATE.search(message)
     is_refusal = "PERMISSION_DENIED" in text or "INSUFFICIENT_PERMISSIONS" in text
     return problem_for("42501" if is_refusal else state[1] if state else "", text)

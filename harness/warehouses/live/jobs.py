@@ -6,7 +6,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from databricks.sdk import WorkspaceClient
-from databricks.sdk.service.jobs import BaseRun, JobEnvironment, Run, RunLifeCycleState, RunState, SubmitTask
+from databricks.sdk.service.jobs import (
+    BaseRun,
+    JobEnvironment,
+    Run,
+    RunLifeCycleState,
+    RunState,
+    RunTask,
+    SubmitTask,
+    TerminationCodeCode,
+)
 from databricks.sdk.service.workspace import ImportFormat
 
 from harness.model.problems import CannotRun
@@ -51,8 +60,9 @@ def ends_of(workspace: WorkspaceClient, run: Run) -> list[TaskEnd]:
         state, error = _state(task.state), ""
         if state == "FAILED" and task.run_id and not task.for_each_task:
             error = workspace.jobs.get_run_output(task.run_id).error or ""
-        # A cluster that does not start is an INTERNAL_ERROR.
+        # A cluster that does not start is an INTERNAL_ERROR. Only its code tells of a driver that died.
         ran = task.state is not None and task.state.life_cycle_state is RunLifeCycleState.TERMINATED
+        ran = ran and _cause(task) in (None, TerminationCodeCode.RUN_EXECUTION_ERROR)
         url = task.run_page_url or ends[0].url
         ends.append(TaskEnd(task.task_key, state, url, error if ran else "", error or _message(task.state)))
     return ends
@@ -72,6 +82,11 @@ def _job_run(run: BaseRun) -> JobRun:
     return JobRun(
         run.run_id or 0, started, ended if _has_ended(run.state) else None, state == "SUCCESS", state
     )
+
+
+def _cause(task: RunTask) -> TerminationCodeCode | None:
+    details = task.status and task.status.termination_details
+    return details.code if details else None
 
 
 def _has_ended(state: RunState | None) -> bool:

@@ -1,5 +1,6 @@
 """Any Spark Connect URL. Notebooks run here, on this machine, and every request of theirs is guarded."""
 
+import re
 import threading
 import uuid
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.dataset as ds
-from pyspark.errors import PySparkException
+from pyspark.errors import PySparkException, PySparkValueError
 from pyspark.errors.exceptions.connect import SparkConnectGrpcException
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.client.retries import DefaultPolicy
@@ -76,9 +77,14 @@ class SparkWarehouse(DeltaWarehouse):
         if not url.startswith("sc://"):
             raise CannotRun("the `url` of a Spark Connect server starts with sc://")
         url = url.rstrip(";") if "/" in url.removeprefix("sc://") else f"{url}/"
+        # The client splits at every equals sign, and a token may be padded with them.
+        url = re.sub(r"(?<=;token=)[^;]*", lambda token: token[0].replace("=", "%3D"), url)
         user = "" if ";user_id=" in url else ";user_id=harness"
         self._url = f"{url}{user};session_id={uuid.uuid4()}"
-        self._spark = SparkSession(self._url)
+        try:
+            self._spark = SparkSession(self._url)
+        except PySparkValueError:  # its message would quote the token
+            raise CannotRun("the `url` is not of the form sc://HOST:PORT/;NAME=VALUE;NAME=VALUE") from None
         # Its threads can deadlock as a session is collected.
         self._spark.client.disable_reattachable_execute()
         # By default it would send a statement again, for ten minutes.

@@ -19,6 +19,7 @@ class Stored:
     form: Form = Form.TABLE
     can_clone: bool = False
     definition: str = ""  # a view's SQL, where the engine shows it
+    home: TableName | None = None  # where a view's unqualified names are, if not beside it
 
 
 @dataclass(frozen=True)

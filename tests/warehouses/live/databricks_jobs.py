@@ -52,6 +52,7 @@ class Jobs:
         self.submitted, self.uploaded = [], {}
         self.history = []  # runs of deployed jobs, each with its `job_id` and `name`
         self.ends_as = None  # a state in which every task ends, without running
+        self.fails_with = None  # the termination code and the error of every task that `ends_as`
 
     def workspace_mkdirs(self, path):
         self._local(path).mkdir(parents=True, exist_ok=True)
@@ -130,6 +131,10 @@ class Jobs:
             self._errors[task["run_id"]] = errors.get(task["task_key"])
             result = "FAILED" if task["task_key"] in errors else "SUCCESS"
             task["state"] = self.ends_as or _state("TERMINATED", result)
+            code = "RUN_EXECUTION_ERROR" if result == "FAILED" else "SUCCESS"
+            if self.fails_with:
+                code, self._errors[task["run_id"]] = self.fails_with
+            task["status"] = {"state": "TERMINATED", "termination_details": {"code": code}}
         failed = trace and (trace.gaps or trace.status is Status.FAILURE)
         run["state"] = self.ends_as or _state("TERMINATED", "FAILED" if failed else "SUCCESS")
 

@@ -31,7 +31,7 @@ CATALOGS = ["main", "shop", "shop_dev", "harness_scratch"]
 LACKS = {
     rf"`(?:{'|'.join(CATALOGS)})`\.": "",
     r" VERSION AS OF \d+": "",
-    r"^CREATE TABLE (\S+) SHALLOW CLONE (\S+)": r"CREATE TABLE \1 AS SELECT * FROM \2",
+    r"^CREATE TABLE (\S+) (?:SHALLOW|DEEP) CLONE (\S+)": r"CREATE TABLE \1 AS SELECT * FROM \2",
 }
 
 
@@ -125,7 +125,7 @@ class DatabricksServer(HttpLoopback):
             r"SHOW CATALOGS": lambda: pa.table({"catalog": CATALOGS}),
             r"SHOW SCHEMAS IN .*": lambda: texts(databaseName=sorted(self.engine.schemas)),
             r"SHOW TABLES IN `(.*)`": self._tables,
-            r"(SELECT COUNT)?.*system\.information_schema.*": self._grants,
+            r"((SELECT COUNT)?.*system\.information_schema.*)": self._grants,
             rf"DESCRIBE TABLE EXTENDED {NAME}": self._details,
             rf"(.*)\(DESCRIBE HISTORY {NAME}\)(.*)": self._history,
             rf"INSERT INTO {NAME} BY NAME SELECT \* FROM parquet\.`/(.*)`": self._load,
@@ -140,11 +140,11 @@ class DatabricksServer(HttpLoopback):
         names = self.engine.tables(schema) if schema in self.engine.schemas else []
         return texts(tableName=names).append_column("isTemporary", pa.array([False] * len(names), pa.bool_()))
 
-    def _grants(self, counted):
-        columns = {
-            name: [row[at] for row in self.grants] for at, name in enumerate(("privilege", "c", "s", "t"))
-        }
-        return one(n=len(self.grants)) if counted else texts(**columns)
+    def _grants(self, sql, counted):
+        """A grant may end with the one view that lists it."""
+        grants = [row for row in self.grants if all(f"information_schema.{view} " in sql for view in row[4:])]
+        columns = {name: [row[at] for row in grants] for at, name in enumerate(("privilege", "c", "s", "t"))}
+        return one(n=len(grants)) if counted else texts(**columns)
 
     def _history(self, before, name, after):
         table = table_named(name)
@@ -171,6 +171,10 @@ class DatabricksServer(HttpLoopback):
         handle = t.TOperationHandle(self._identifier(), t.TOperationType.EXECUTE_STATEMENT, True)
         result = {"state": t.TOperationState.FINISHED_STATE, "offset": 0, "pages": [], "message": None}
         self._results[handle.operationId.guid] = result
+        result["schema"] = pa.schema([])
+        if self.strikes("timeout", request.statement):
+            result["state"] = t.TOperationState.TIMEDOUT_STATE
+            return t.TExecuteStatementResp(OK, handle)
         if self.strikes("hang", request.statement):
             result["state"] = t.TOperationState.RUNNING_STATE
             return t.TExecuteStatementResp(OK, handle)
@@ -180,6 +184,8 @@ class DatabricksServer(HttpLoopback):
             state = "42000" if isinstance(problem, StepFailed) else "0A000"
             result |= {"state": t.TOperationState.ERROR_STATE, "message": f"{problem} SQLSTATE: {state}"}
             return t.TExecuteStatementResp(OK, handle)
+        if cloned := re.match(rf"CREATE TABLE {NAME} SHALLOW CLONE", request.statement):
+            self.engine.clones.add(table_named(cloned[1]))
         pages = rows.to_batches(self.page_rows)
         if len(pages) > 1:  # the service may also send an empty page that is not the last
             pages = [
@@ -195,7 +201,7 @@ class DatabricksServer(HttpLoopback):
         if result["state"] == t.TOperationState.RUNNING_STATE:
             self.hanging.set()
             if self.cancelled.wait(0.05):
-                result |= {"state": t.TOperationState.ERROR_STATE, "message": "Cancelled. SQLSTATE: HY008"}
+                result["state"] = t.TOperationState.CANCELED_STATE
         return t.TGetOperationStatusResp(OK, result["state"], errorMessage=result["message"])
 
     def GetResultSetMetadata(self, request):

@@ -20,12 +20,14 @@ OPERATIONS = {Access.CREATE: "CREATE OR REPLACE TABLE AS SELECT", Access.EMPTY: 
 class DeltaTables(EmbeddedTarget):
     def __init__(self, server):
         super().__init__(server)
-        self.schemas, self.history = set(), {}
+        self.schemas, self.history, self.clones = set(), {}, set()
 
     def execute(self, sql):
+        self._refuse_replacing_a_clone(sql)
         return self._noting(sql, super().execute(sql))
 
     def query(self, sql):
+        self._refuse_replacing_a_clone(sql)
         if found := re.fullmatch(r"(CREATE|DROP) SCHEMA (?:IF EXISTS )?`(\w+)`( CASCADE)?", sql):
             (self.create_schema if found[1] == "CREATE" else self.drop_schema)(found[2])
             return pa.table({}).to_reader()
@@ -62,6 +64,13 @@ class DeltaTables(EmbeddedTarget):
             connection.register("history", pa.table(history))
             return connection.sql(sqlglot.transpile(sql, "databricks", "duckdb")[0]).to_arrow_table()
 
+    def _refuse_replacing_a_clone(self, sql):
+        found = re.search(r"(?i)REPLACE TABLE (?:\S+\.)?`?(\w+)`?\.`?(\w+)", sql)
+        if found and TableName(found[2], found[1]) in self.clones:
+            raise StepFailed(
+                "[INVALID_PARAMETER_VALUE.UPDATE_TABLE_TYPE] Changing table_type is not supported."
+            )
+
     def _noting(self, sql, result):
         with suppress(Problem):
             tree = None if sql.startswith("SELECT") else parse(sql, self.dialect)
@@ -69,6 +78,7 @@ class DeltaTables(EmbeddedTarget):
                 table = TableName(use.name.name, use.name.schema)
                 if use.access in (Access.DROP, Access.DROP_IF_EXISTS):
                     self.history.pop(table, None)
+                    self.clones.discard(table)
                 elif use.access.writes and not (use.access is Access.ENSURE and table in self.history):
                     self.commit(table, OPERATIONS.get(use.access, "WRITE"))
         return result

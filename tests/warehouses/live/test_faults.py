@@ -1,5 +1,6 @@
 """Whatever the service does, the harness gets all the rows or says that it did not."""
 
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 
@@ -193,3 +194,36 @@ def test_snowflakes_input_formats_stop_neither_a_load_nor_time_travel(bench_on, 
     bench.warehouse.load(bench.table("t"), tmp_path / "t.parquet")
     assert bench.rows("SELECT * FROM $s.t") == [row]
     assert bench.warehouse.as_of(bench.table("t"), datetime.now(UTC))
+
+
+@pytest.mark.spark
+def test_a_databricks_write_that_ran_out_of_time_is_not_taken_for_done(bench_on):
+    bench = bench_on("databricks")
+    bench.server.inject("timeout", "INSERT")
+    with pytest.raises(CannotRun, match="did not finish"):
+        bench.run("INSERT INTO $s.t VALUES (1)")
+
+
+@pytest.mark.spark
+def test_a_statement_that_databricks_hides_is_known_to_be_missing(bench_on):
+    bench, now = bench_on("databricks"), datetime.now(UTC)
+    bench.server.answers = {"^SELECT statement_text.*": "SELECT '<REDACTED>' statement_text, 's' session_id"}
+    assert [one.is_cut for one in bench.warehouse.history("etl", now, now)] == [True]
+
+
+@pytest.mark.parametrize("url", ["sc://127.0.0.1:{}/;token=${{KEY}}", "sc://127.0.0.1:{}/token=${{KEY}}"])
+def test_a_spark_token_is_in_no_message(url, monkeypatch):
+    monkeypatch.setenv("KEY", "c2VjcmV0==")
+    with socket.socket() as unserved:
+        unserved.bind(("127.0.0.1", 0))
+        side = Environment(target={"type": "spark", "url": url.format(unserved.getsockname()[1])}).target
+        with pytest.raises(CannotRun, match="connection" if ";" in url else "not of the form") as refusal:
+            open_warehouse(side, "")
+    assert "c2VjcmV0" not in str(refusal.value)
+
+
+def test_options_tell_a_secret_from_a_switch():
+    side = Environment(source={"type": "snowflake", "options": {"client_request_mfa_token": "false"}}).source
+    assert side.client_options() == {"client_request_mfa_token": False}
+    with pytest.raises(ValueError, match="is a secret"):
+        Environment(source={"type": "snowflake", "options": {"private_key_passphrase": "written out"}})

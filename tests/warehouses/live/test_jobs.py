@@ -12,6 +12,7 @@ from harness.certify.engines import open_warehouse
 from harness.config.settings import Environment
 from harness.converted import load_conversion, run_conversion
 from harness.model.names import TableName
+from harness.model.problems import Location, StepFailed
 from harness.model.trace import Status
 from harness.sandbox import Session
 from harness.sandbox.production import ProductionInputs
@@ -31,7 +32,13 @@ resources:
       parameters: [{name: catalog, default: shop_dev}, {name: day, default: "{{job.start_time.iso_date}}"}]
       job_clusters:
         - job_cluster_key: small
-          new_cluster: {node_type_id: m5, aws_attributes: {instance_profile_arn: writer}}
+          new_cluster:
+            node_type_id: m5
+            aws_attributes: {instance_profile_arn: writer}
+            spark_conf:
+              spark.sql.ansi.enabled: "false"
+              spark.sql.catalog.erp.user: writer
+              spark.sql.key: "{{secrets/writer/key}}"
       tasks:
         - task_key: first
           max_retries: 3
@@ -141,6 +148,37 @@ def test_conditions_loops_and_wheels_run_from_the_copy(run, tmp_path):
     assert session.peek("SELECT n FROM reports.n")[0].to_pylist() == [11]
 
 
+def test_a_job_can_overwrite_a_table_that_was_pinned_as_a_clone(run, databricks_server):
+    session = run({"p.py": "spark.table('stock.items').write.mode('overwrite').saveAsTable('reports.log')"})
+    assert (session.trace.gaps, session.trace.failures) == ([], [])
+    assert session.peek("SELECT id FROM reports.log")[0].to_pylist() == [1]
+    (copied,) = databricks_server.sent("DEEP CLONE")
+    assert copied.endswith("`log`")
+
+
+def test_a_clone_that_is_too_large_to_copy_is_no_failure_of_the_conversion(run, monkeypatch):
+    monkeypatch.setattr("harness.sandbox.production._GIGABYTE", 1e-9)
+    trace = run({"p.py": "spark.sql('CREATE OR REPLACE TABLE reports.log AS SELECT 1 AS id')"}).trace
+    assert (trace.failures, "UPDATE_TABLE_TYPE" in trace.gaps[0].text) == ([], True)
+
+
+@pytest.mark.parametrize("send", ["execute", "query"])
+def test_sql_can_replace_a_clone_that_it_reads_and_a_failure_leaves_it(run, send):
+    session = run({"q.sql": "SELECT * FROM reports.log"})
+    replace = "/* again */ CREATE OR REPLACE TABLE reports.log AS SELECT {} AS id FROM reports.log"
+    with pytest.raises(StepFailed):
+        getattr(session, send)(replace.format("absent"), Location())
+    getattr(session, send)(replace.format("id + 5"), Location())
+    assert session.peek("SELECT id FROM reports.log")[0].to_pylist() == [5]
+    assert session.tables("reports", "", Location()) == ["log"]
+
+
+def test_a_driver_that_dies_is_no_failure_of_the_conversion(submit, databricks_server):
+    databricks_server.jobs.fails_with = ("DRIVER_ERROR", "Could not reach driver")
+    trace = submit(state=SUCCEEDED | {"result_state": "FAILED"})
+    assert (trace.failures, "reach driver" in trace.gaps[0].text) == ([], True)
+
+
 def test_a_failed_task_shows_its_error_and_link(run, databricks_server):
     trace = run({"p.py": "raise ValueError('too few rows')"}).trace
     assert (trace.status, trace.gaps) == (Status.FAILURE, [])
@@ -165,6 +203,7 @@ def test_tasks_run_once_with_parameters_that_point_at_scratch(submit, databricks
     table, _, schema = second["spark_python_task"]["parameters"]
     assert table == f"--table=harness_scratch.{schema}.items"
     assert "writer" not in str(job)
+    assert first["new_cluster"]["spark_conf"] == {"spark.sql.ansi.enabled": "false"}
     assert "example.com" not in str(job)
     assert not list(databricks_server.files.glob("Workspace/Users/tester/.migration-harness/*"))
 
@@ -207,6 +246,7 @@ def test_a_lost_page_of_tasks_or_an_expired_token_is_a_gap(submit, databricks_se
         ("MODIFY", "main", "stock", "items"),
         ("OWNER", "harness_scratch", "", ""),
         ("CREATE SCHEMA", "main", "", ""),
+        ("WRITE_FILES", "lake", "", "", "credential_privileges"),
     ],
 )
 def test_nothing_is_submitted_as_an_identity_that_can_write_elsewhere(submit, databricks_server, grant):

@@ -197,3 +197,14 @@ def test_a_clone_that_would_draw_on_productions_sequence_is_never_written(produc
         with pytest.raises(CannotRun, match="sequence"):
             job.run("INSERT INTO sales.orders (status) VALUES ('new')")
     assert not real.server.sent("^INSERT")
+
+
+@pytest.mark.spark
+def test_a_databricks_views_names_are_read_where_it_was_made(production):
+    real = production("databricks", ORDERS, "CREATE TABLE totals.orders AS SELECT 7 AS id")
+    details = "('Type', 'VIEW'), ('View Text', 'SELECT * FROM orders'), ('View Catalog and Namespace', '{}')"
+    described = f"SELECT * FROM VALUES {details.format('main.sales')} AS t (col_name, data_type)"
+    real.server.answers = {"^DESCRIBE TABLE EXTENDED .*`top`": described}
+    inputs = ProductionInputs(real.warehouse, lambda name: name)
+    view = inputs.table(TableName("top", "totals", "main")).stored
+    assert inputs.sources_of(view) == {TableName("orders", "sales", "main")}
