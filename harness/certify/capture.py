@@ -22,6 +22,11 @@ _SETS = re.compile(r"(?i)\s*(ALTER\s+SESSION|SET)\s(?!.*query_(tag|group))")
 _TRANSACTION = re.compile(
     r"(?i)\s*(?:(?P<opens>BEGIN|START)|(?P<undoes>ROLLBACK|ABORT)|COMMIT|END)\b[\w\s;]*$"
 )
+# These commit the open transaction, so that a later ROLLBACK undoes nothing.
+_COMMITS = {
+    "snowflake": re.compile(r"(?i)\s*(CREATE|DROP|ALTER(?!\s+SESSION))\s"),
+    "redshift": re.compile(r"(?i)\s*TRUNCATE\s"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class _Read:
 
 def captured_script(plan: Plan, history: Sequence[PastStatement]) -> list[str]:
     """The statements that led to the pipeline's outputs. The same user's other work is left out."""
-    statements = [_read(one, plan.dialect) for one in _lasting(history)]
+    statements = [_read(one, plan.dialect) for one in _lasting(history, plan.dialect)]
     outputs = [*plan.reading.outputs, *plan.reading.originals.landed]
     inputs = [table for table in known_inputs(plan.reading) if not _among(table, outputs)]
     needed, kept = list(outputs), set()
@@ -44,7 +49,9 @@ def captured_script(plan: Plan, history: Sequence[PastStatement]) -> list[str]:
         else:
             is_needed = any(_among(table, needed) for table in one.writes)
         if one.statement.is_cut and (is_needed or not one.statement.sql.startswith(("SELECT", "select"))):
-            raise Problem("the history holds only a part of one statement's text, so it cannot be run again")
+            raise Problem(
+                "the history hides one statement's text, or holds only a part, so it cannot be run again"
+            )
         if is_needed:
             kept.add(number)
             needed += (table for table in one.reads if not _among(table, inputs))
@@ -63,7 +70,7 @@ def captured_script(plan: Plan, history: Sequence[PastStatement]) -> list[str]:
     return [redact(sql, plan.reading.secrets) for sql in _in_their_schemas(chosen, plan.dialect)]
 
 
-def _lasting(history: Sequence[PastStatement]) -> list[PastStatement]:
+def _lasting(history: Sequence[PastStatement], dialect: str) -> list[PastStatement]:
     """Without what was rolled back. Sessions interleave, so the transactions themselves go too."""
     undone: set[int] = set()
     pending: dict[str, list[int]] = defaultdict(list)
@@ -73,6 +80,8 @@ def _lasting(history: Sequence[PastStatement]) -> list[PastStatement]:
             undone |= {number, *(earlier if control["undoes"] else ())}
             if control["opens"]:
                 pending[one.session] = earlier
+        elif dialect in _COMMITS and _COMMITS[dialect].match(one.sql):
+            pending.pop(one.session, None)
         elif one.session in pending:
             pending[one.session].append(number)
     return [one for number, one in enumerate(history) if number not in undone]

@@ -225,6 +225,8 @@ class RedshiftWarehouse(LiveWarehouse):
         name = literal(user, self.dialect)
         listed = f"SELECT array_to_string(useconfig, '|') FROM pg_user WHERE usename = {name}"
         own = self._run(listed).fetchone() if user else None
+        if user and not own:
+            raise CannotRun(f"Redshift shows this identity no user '{user}'. Check `matillion_user`")
         pairs = (setting.partition("=") for setting in ((own and own[0]) or "").split("|"))
         return {name.lower(): value for name, _, value in pairs if name.lower() in _CHANGE_RESULTS}
 

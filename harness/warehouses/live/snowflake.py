@@ -248,6 +248,9 @@ class SnowflakeWarehouse(LiveWarehouse):
             "STATEMENT_TIMEOUT_IN_SECONDS": self.side.timeout_seconds,
             "CLIENT_TELEMETRY_ENABLED": False,
             "ABORT_DETACHED_QUERY": True,
+            # An account may cap results, which then look whole, or send JSON, which drops nanoseconds.
+            "ROWS_PER_RESULTSET": 0,
+            "PYTHON_CONNECTOR_QUERY_RESULT_FORMAT": "ARROW",
         }
         needed = {"arrow_number_to_decimal": True, "autocommit": True, "session_parameters": parameters}
         patience = {"login_timeout": 60, "network_timeout": self.side.timeout_seconds + 60}
@@ -312,15 +315,15 @@ class SnowflakeWarehouse(LiveWarehouse):
         if not isinstance(error, errors.Error):
             return self._lost(error)
         message, state = str(error.raw_msg or error), error.sqlstate or ""
+        is_refusal = not self._connected and not isinstance(error, errors.OperationalError)
+        if is_refusal:  # trying again could lock the account
+            return CannotRun(f"Snowflake did not accept the connection: {' '.join(message.split())}")
         if error.errno in _NOT_FOUND:
             return NotFound(" ".join(message.split()))
         if error.errno in _UNKNOWN_FUNCTION:
             return problem_for("42883", message)
         if error.errno == _OUT_OF_CREDITS:
             return CannotRun(message)
-        is_refusal = not self._connected and not isinstance(error, errors.OperationalError)
-        if is_refusal:  # trying again could lock the account
-            return CannotRun(f"Snowflake did not accept the connection: {' '.join(message.split())}")
         is_the_statements = isinstance(error, errors.ProgrammingError | errors.IntegrityError)
         if error.errno in _SESSION_ERRORS or not is_the_statements:
             return self._lost(message)
@@ -339,7 +342,8 @@ def _pages(cursor: SnowflakeCursor, schema: pa.Schema) -> Iterator[pa.Table]:
 
 
 def _instant(instant: datetime) -> str:
-    return f"TO_TIMESTAMP_TZ('{instant.isoformat(' ')}', 'AUTO')"
+    text = instant.astimezone(UTC).isoformat(" ", "microseconds")
+    return f"TO_TIMESTAMP_TZ('{text}', 'YYYY-MM-DD HH24:MI:SS.FFTZH:TZM')"
 
 
 def _column(column: ResultMetadata) -> Column:

@@ -19,7 +19,7 @@ from tests.warehouses.live.loopback import Dropped, HttpLoopback
 NOTHING = "SELECT 'done' AS status"
 LACKS = {
     r"^ALTER SESSION SET .*": NOTHING,
-    r" AT \(TIMESTAMP => TO_TIMESTAMP_TZ\('[^']*', 'AUTO'\)\)": "",
+    r" AT \(TIMESTAMP => TO_TIMESTAMP_TZ\('[^']*', '[^']*'\)\)": "",
     r"TO_(DATE|TIME|TIMESTAMP_N?TZ)\(([^(),]+), 'AUTO'\)": r"CAST(\2 AS \1)",
     r"TO_NUMBER\((SUBSTRING\(.*?, \d+, \d+\)), 'X+'\)": r"CAST('0x' || \1 AS BIGINT)",
     r"DATE_PART\(epoch_nanosecond, (\w+)\)": r"(CAST(epoch_us(\1) AS DECIMAL(38, 0)) * 1000)",
@@ -39,6 +39,10 @@ def _keeping_nulls(moments):
 
 
 class SnowflakeServer(HttpLoopback):
+    def reset(self):
+        super().reset()
+        self.rows_per_resultset = 0  # the account's
+
     def __enter__(self):
         self._stack = ExitStack()
         self._stack.enter_context(patch("fakesnow.arrow.timestamp_to_sf_struct", _keeping_nulls))
@@ -112,6 +116,11 @@ class SnowflakeServer(HttpLoopback):
         request["sqlText"] = re.sub(scanned, lambda found: f"({self._ran[found[1]]})", request["sqlText"])
         reply = self._forward(path, headers, request)
         self._ran[(reply["data"] or {}).get("queryId")] = request["sqlText"]
+        cap = self.logins[-1].get("SESSION_PARAMETERS", {}).get("ROWS_PER_RESULTSET", self.rows_per_resultset)
+        if cap and sql.startswith("SELECT"):
+            reply = self._forward(
+                path, headers, {"sqlText": f"SELECT * FROM ({request['sqlText']}) LIMIT {cap}"}
+            )
         if (reply["data"] or {}).get("total", 0) > self.page_rows:
             self._page(reply["data"], short=self.strikes("short", sql))
         return reply

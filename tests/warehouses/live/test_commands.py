@@ -225,7 +225,9 @@ def test_captured_sql_is_the_pipelines_own_and_runs_in_place_of_the_compiled(pro
         (1, "BEGIN"),
         (1, "DELETE FROM totals.big WHERE id = 7"),
         (1, "ROLLBACK"),
+        (1, "BEGIN"),
         (1, "CREATE OR REPLACE TABLE totals.big AS SELECT * FROM v_1"),
+        (1, "ROLLBACK"),
         (1, "SELECT COUNT(*) FROM totals.big"),
         (1, "DROP VIEW v_1"),
     )

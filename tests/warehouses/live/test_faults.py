@@ -227,3 +227,18 @@ def test_options_tell_a_secret_from_a_switch():
     assert side.client_options() == {"client_request_mfa_token": False}
     with pytest.raises(ValueError, match="is a secret"):
         Environment(source={"type": "snowflake", "options": {"private_key_passphrase": "written out"}})
+
+
+def test_a_snowflake_accounts_cap_on_results_makes_no_smaller_table(filled, tmp_path):
+    bench = filled("snowflake")
+    bench.server.rows_per_resultset = 10
+    bench.warehouse.export(bench.table("t"), tmp_path / "out")
+    assert len(pq.read_table(tmp_path / "out")) == ROWS
+
+
+@pytest.mark.parametrize("engine", ["snowflake", "redshift"])
+def test_no_session_starts_without_the_settings_of_matillions_user(request, engine):
+    server = request.getfixturevalue(f"{engine}_server")
+    server.answers = {"^SHOW PARAMETERS IN USER.*": "SELECT * FROM db.public.mistyped"}
+    with pytest.raises(CannotRun, match=r"(?i)mistyped"):
+        open_warehouse(Environment(source=server.side | {"matillion_user": "mistyped"}).source, engine)
