@@ -12,6 +12,7 @@ from harness.certify.plan import MovedJob, Plan
 from harness.matillion.flow.outline import outline
 from harness.matillion.job import Job
 from harness.matillion.transform.overrides import applies_to
+from harness.model.names import TableName
 from harness.model.problems import Problem
 from harness.model.provenance import Fingerprint
 
@@ -31,12 +32,23 @@ def fingerprint(plan: Plan) -> Fingerprint:
         _given(project.compare),
         _given(project.nightly, "timezone", "day_starts"),
         _given(settings, "outputs", "tables", "observe"),
+        *_schemas_of_outputs(plan),
     ]
     return Fingerprint(
         _digest(original) if jobs else "",
         _digest([conversion, _given(settings, "bundle", "parameters")]) if conversion else "",
         _digest(rules),
     )
+
+
+def _schemas_of_outputs(plan: Plan) -> list[tuple[str, str]]:
+    """The entries of `schemas` that say where this pipeline's outputs are. Others restart no streak."""
+    observed = plan.settings.observe.tables if plan.settings.observe else ()
+    default = plan.source_defaults.schema_in(plan.dialect)
+    tables = (*plan.reading.outputs, *map(TableName.parse, observed))
+    homes = {(table.schema or default).strip('"').casefold() for table in tables}
+    entries = ((old.casefold(), new.casefold()) for old, new in plan.configuration.settings.schemas.items())
+    return sorted((old, new) for old, new in entries if old.rpartition(".")[2] in homes)
 
 
 def configuration_digest(plan: Plan) -> str:

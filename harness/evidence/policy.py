@@ -1,8 +1,9 @@
 """Go or no-go for one pipeline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import zip_longest
 
 from harness.config.signoff import Policy
 from harness.evidence.runs import Pipeline, Run, State
@@ -119,16 +120,28 @@ def uncovered(pipeline: Pipeline, runs: list[Run], scope: Scope) -> list[str]:
     seen = {name for run in runs for name in run.compared} | {
         name for run in same_code for name in run.staging
     }
-    working = scope.settings.policy.working_tables
+    working, outputs = scope.settings.policy.working_tables, scope.described(pipeline).outputs
+    covered = {_meant(name, outputs) for name in seen}
     return [
         table
-        for table in scope.described(pipeline).outputs
-        if not any(_is_same(table, name) for name in seen)
-        and not matches(table, (*working, *(f"*.{pattern}" for pattern in working)))
+        for table in outputs
+        if table not in covered and not matches(table, (*working, *(f"*.{pattern}" for pattern in working)))
     ]
 
 
-def _is_same(table: str, other: str) -> bool:
-    """One name may be more fully qualified than the other."""
-    parts = (reversed(name.casefold().split(".")) for name in (table, other))
-    return all(one == another or not (one and another) for one, another in zip(*parts, strict=False))
+def _meant(name: str, outputs: Sequence[str]) -> str | None:
+    """The one output that a name stands for, though either may be more fully qualified."""
+    if name in outputs:
+        return name
+    likeness = {table: found for table in outputs if (found := _likeness(table, name))}
+    best = [table for table, found in likeness.items() if found == max(likeness.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def _likeness(table: str, other: str) -> tuple[int, int] | None:
+    """The parts that agree, and then how few are given by one alone. None where any two differ."""
+    parts = list(
+        zip_longest(*(reversed(name.casefold().split(".")) for name in (table, other)), fillvalue="")
+    )
+    shared = [(one, another) for one, another in parts if one and another]
+    return None if any(one != another for one, another in shared) else (len(shared), -len(parts))

@@ -46,7 +46,7 @@ class Run:
     environment: str
     fingerprint: Fingerprint | None  # None where it could not be planned
     compared: tuple[str, ...]
-    staging: tuple[str, ...]
+    staging: tuple[str, ...]  # the original's, where the conversion did as well without them
     failed: tuple[str, ...]  # outputs
     causes: tuple[str, ...]
     waived: tuple[Waived, ...]
@@ -64,7 +64,9 @@ class Pipeline:
 
     def add(self, path: str, record: RunRecord) -> None:
         if record.kind == "calibration":
-            self.calibration = record
+            is_open = self.calibration and self.calibration.verdict is Verdict.DIFFERENT
+            if not (is_open and record.verdict is Verdict.INCONCLUSIVE):  # That settles nothing.
+                self.calibration = record
             return
         run = _brief(path, record)
         if run.state.is_result or not (self.telling and _state(self.telling).is_result):
@@ -109,6 +111,7 @@ def _waived(record: RunRecord) -> tuple[Waived, ...]:
 def _brief(path: str, record: RunRecord) -> Run:
     outputs, fingerprint = record.judgement.outputs, record.provenance.fingerprint
     counts = [output.comparison.rows for output in outputs if output.comparison is not None]
+    is_proved = record.judgement.verdict is Verdict.EQUIVALENT
     return Run(
         path,
         record.started,
@@ -119,7 +122,7 @@ def _brief(path: str, record: RunRecord) -> Run:
         environment=record.environment,
         fingerprint=fingerprint if fingerprint.rules else None,
         compared=tuple(output.name for output in outputs if output.comparison is not None),
-        staging=tuple(output.name for output in outputs if output.staging),
+        staging=tuple(one.source for one in outputs if one.staging and one.source and is_proved),
         failed=tuple(output.name for output in outputs if output.verdict is not Verdict.EQUIVALENT),
         causes=tuple(dict.fromkeys(c.name for one in outputs if one.diagnosis for c in one.diagnosis.causes)),
         waived=_waived(record),

@@ -6,7 +6,8 @@ import time_machine
 from openpyxl import load_workbook
 
 from harness.model.observation import Observation, ObservedTable, Readiness
-from tests.evidence.records import days_ago, save_nights
+from harness.model.record import Judgement, OutputResult, Verdict
+from tests.evidence.records import days_ago, output, save_nights
 from tests.matillion.builders import orchestration, step, write_metl
 from tests.projects import script_job
 
@@ -139,6 +140,41 @@ def test_all_outputs_must_be_covered(migration, reasons):
     assert reasons() == "Outputs that the counted runs did not compare: MART.TMP_SALES."
     migration.settings(signoff={"policy": {"working_tables": "tmp_*"}})
     assert reasons() == ""
+
+
+@pytest.mark.parametrize("other", ["sales", "archive.mart.sales"])
+def test_an_output_is_not_covered_by_its_namesake(migration, reasons, other):
+    migration.add(
+        sql=f"CREATE TABLE shop.mart.sales AS SELECT 1 AS id; CREATE TABLE {other} AS SELECT 1 AS id"
+    )
+    migration.nights("ooooooo")
+    assert reasons() == f"Outputs that the counted runs did not compare: {other.upper()}."
+
+
+def test_the_conversions_staging_excuses_no_output_of_the_original(migration, reasons):
+    migration.add(sql="CREATE TABLE mart.sales AS SELECT 1 AS id; CREATE TABLE mart.stock AS SELECT 1 AS id")
+    own = OutputResult("", "stock", Verdict.EQUIVALENT, staging=True)
+    migration.nights("r", last=8, judgement=Judgement(outputs=(output(), own)))
+    migration.nights("ooooooo")
+    assert reasons() == "Outputs that the counted runs did not compare: MART.STOCK."
+
+
+def test_nights_in_one_schema_prove_nothing_of_another(migration, reasons):
+    migration.settings(schemas={"MART": "dev.gold", "STOCK": "dev.stock"})
+    migration.add()
+    migration.nights("ooooooo")
+    migration.settings(schemas={"MART": "dev.gold", "STOCK": "prod.stock", "HR": "prod.people"})
+    assert reasons() == ""
+    migration.settings(schemas={"MART": "prod.gold"})
+    assert "0 of 7" in reasons()
+
+
+def test_a_calibration_that_could_not_run_clears_no_difference(migration, signoff):
+    migration.add()
+    migration.nights("=======")
+    for mark, go in (("X", False), ("?", False), ("=", True)):
+        migration.nights(mark, last=0, kind="calibration")
+        assert signoff()["go"] is go
 
 
 def test_the_policy_can_ask_for_more(migration, reasons):
