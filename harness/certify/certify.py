@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from harness.certify.coverage import Meter
 from harness.certify.diagnosing import diagnosed
 from harness.certify.fixtures import Replayer, fixtures_of
-from harness.certify.judge import judge
+from harness.certify.judge import Expectation, judge
 from harness.certify.pair import Pair, Progress, run_pair
 from harness.certify.plan import Plan
 from harness.certify.probes import Probes, probed_checks
@@ -59,9 +59,8 @@ def certify(
     try:
         with run_pair(plan, *run, work, progress, meter.watch, record.id) as pair:
             record = replace(record, coverage=meter.coverage())
-            record = with_sides(
-                replace(record, judgement=diagnosed(plan, pair, judge(plan, pair))), plan, pair
-            )
+            judgement = judge(plan, pair, Expectation(stands_for_later_runs=True))
+            record = with_sides(replace(record, judgement=diagnosed(plan, pair, judgement)), plan, pair)
             rows = {"source": _rows(pair.source), "target": _rows(pair.target)} if keep_rows else {}
             if record.verdict is Verdict.EQUIVALENT:
                 probes = Probes(pair, [one for one in probed_checks(plan) if one.id not in skipped_scenarios])

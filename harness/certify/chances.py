@@ -9,12 +9,13 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from harness.certify.outputs import TablePair, compare_rows
+from harness.certify.outputs import compare_rows
 from harness.certify.pair import Pair
 from harness.certify.pairing import closest
 from harness.certify.plan import Plan
 from harness.certify.programs import STEADIED, compared_rows, original_of
 from harness.certify.rerun import ORDERS, rerun
+from harness.certify.twins import TablePair
 from harness.diagnose.hazards import hazards_of, ties_query
 from harness.diagnose.trail import Trail
 from harness.diagnose.unsteady import Unsteady, steady

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from harness.certify.outputs import TablePair
 from harness.certify.pair import Pair
 from harness.certify.pairing import closest
 from harness.certify.plan import Plan
 from harness.certify.side import Side
 from harness.certify.suites import own_checks
+from harness.certify.twins import TablePair
 from harness.checks import Subject, validate
 from harness.checks.engines import Locate
 from harness.model.checks import Check, CheckResult
@@ -31,7 +31,7 @@ def judge_checks(plan: Plan, pair: Pair, outputs: Mapping[TablePair, OutputResul
 
     def in_original(table: TableName, by_user: bool) -> TableName:
         """Users write their suites for Databricks, in any letter case."""
-        return closest(plan.renames.to_original(table), known) or table if by_user else table
+        return closest(plan.renames.to_original(table, known), known) or table if by_user else table
 
     def in_source(by_user: bool, table: TableName) -> Subject | None:
         table = in_original(table, by_user)
@@ -40,7 +40,7 @@ def judge_checks(plan: Plan, pair: Pair, outputs: Mapping[TablePair, OutputResul
 
     def in_target(by_user: bool, table: TableName) -> Subject | None:
         table = in_original(table, by_user)
-        inputs = {plan.renames.to_original(name): name for name in pair.target.session.pinned}
+        inputs = {plan.renames.to_original(name, known): name for name in pair.target.session.pinned}
         partner = partners.get(table) or inputs.get(closest(table, list(inputs)) or table)
         return _subject(pair.target, partner, plan.rules_for(table).renamed) if partner else None
 

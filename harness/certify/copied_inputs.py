@@ -97,9 +97,10 @@ class CopiedInputs:
         return CopiedInput(given, rows, own, self._work)
 
     def _in_source(self, table: TableName) -> TableName:
-        session, wanted = self._source.session, self._plan.renames.to_original(table)
+        session = self._source.session
+        used = [*dict.fromkeys([*session.pinned, *session.written()])]
+        wanted = self._plan.renames.to_original(table, used)
         if wanted.catalog == table.catalog:  # the target's catalog says nothing about the source
             wanted = replace(wanted, catalog="")
         parts = (fold(part, session.dialect) for part in (wanted.name, wanted.schema, wanted.catalog))
-        used = [*dict.fromkeys([*session.pinned, *session.written()])]
         return closest(wanted, used) or session.identify(TableName(*parts))

@@ -9,6 +9,7 @@ from harness.certify.outputs import paired_outputs
 from harness.certify.pair import Pair
 from harness.certify.plan import Plan
 from harness.certify.programs import compared_rows, conversion_of, original_of
+from harness.certify.twins import Twins
 from harness.diagnose.explain import Shared, explain
 from harness.diagnose.failures import explain_failure
 from harness.diagnose.program import Program
@@ -30,7 +31,7 @@ class Inquiry:
         self._plan, self._pair = plan, pair
         self._deadline = time.monotonic() + max(pair.seconds / 2, _LEAST_SECONDS)
         self._tables = {
-            str(source): (source, target) for source, target in paired_outputs(plan, pair) if source
+            str(source): (source, target) for source, target in paired_outputs(pair, Twins(pair)) if source
         }
         self._earlier: list[OutputResult] = []
 
@@ -54,17 +55,18 @@ class Inquiry:
 
     def _failure(self, output: OutputResult) -> Diagnosis | None:
         label = self._programs[not output.source].label(TableName.parse(output.name))
-        ours, theirs = (program.written(label) for program in self._programs)
-        errors = [
-            one.failure.error
-            for one in self._programs
-            if one.failure and label in map(one.label, one.failure.writes)
-        ]
-        return (
-            explain_failure(*self._trails(ours, theirs, []), errors[0])
-            if ours and theirs and len(errors) == 1
-            else None
-        )
+        original, conversion = self._programs
+        ours, theirs = original.written(label), conversion.written(label)
+        failures = {one: one.failure for one in self._programs if one.failure}
+        failed = [one for one, failure in failures.items() if label in map(one.label, failure.writes)]
+        if not output.source and not failed and [*failures] == [original]:
+            # It stopped before this table, perhaps in staging that the conversion does without.
+            failed, labels = [original], map(original.label, failures[original].writes)
+            ours = next(filter(None, map(original.written, labels)), None)
+        if not (ours and theirs and len(failed) == 1):
+            return None
+        error = failures[failed[0]].error
+        return explain_failure(*self._trails(ours, theirs, []), error, is_ours=failed[0] is original)
 
     def _difference(self, output: OutputResult) -> Diagnosis | None:
         versions = self._versions(output)

@@ -5,12 +5,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.certify.checking import judge_checks
-from harness.certify.outputs import judge_output, paired_outputs
+from harness.certify.later_runs import parting_later
+from harness.certify.outputs import judge_outputs
 from harness.certify.pair import Pair
 from harness.certify.plan import Plan
 from harness.certify.repeatability import in_view_of_chance
 from harness.certify.same_inputs import InputsDiffer
 from harness.certify.side import Side
+from harness.certify.twins import Twins
+from harness.certify.views import views_for_tables
 from harness.certify.waiving import waived
 from harness.matillion.flow.outlined import ONLY_LOADS
 from harness.model.record import Judgement, OutputResult, Reason, Verdict
@@ -29,19 +32,21 @@ class Expectation:
     staging: Collection[str] = ()  # tables that an earlier run showed to be staging
     checks: bool = True  # whether to run them
     repeats: bool = True  # whether to find out if the original can repeat its own result
+    stands_for_later_runs: bool = False  # as the pipeline's main run does
 
 
 def judge(plan: Plan, pair: Pair, expected: Expectation = Expectation()) -> Judgement:
     pair.progress("reconciling the outputs")
-    judged = {
-        tables: judge_output(plan, pair, tables, expected.staging) for tables in paired_outputs(plan, pair)
-    }
-    compared = {tables: result for tables, result in judged.items() if result}
+    twins, written = Twins(pair), pair.source.session.written()
+    compared = judge_outputs(plan, pair, twins, expected.staging)
     settled = in_view_of_chance(plan, pair, compared, expected.repeats)
-    outputs = {tables: waived(plan, result) for tables, result in settled.items()}
+    outputs = {tables: waived(plan, result, written) for tables, result in settled.items()}
     pair.progress("running the checks")
     checks = tuple(judge_checks(plan, pair, outputs)) if expected.checks and not expected.failure else ()
     reasons = [*_gaps(pair)] or [*_outcomes(pair, expected)] or [*_proof(plan, [*outputs.values()], expected)]
+    doubts = [*twins.misplaced_inputs(), *views_for_tables(plan, pair, outputs)]
+    doubts += parting_later(plan, pair, outputs) if expected.stands_for_later_runs else ()
+    reasons += (Reason(Verdict.INCONCLUSIVE, text) for text in doubts)
     return Judgement(tuple(reasons), tuple(outputs.values()), checks, pair.source.trace, pair.target.trace)
 
 

@@ -1,25 +1,24 @@
 """Judges each table that either side wrote."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 from harness.certify.api_loads import as_records, is_raw
 from harness.certify.pair import Pair
-from harness.certify.pairing import closest, pair_tables
 from harness.certify.plan import Plan
 from harness.certify.same_inputs import InputsDiffer
 from harness.certify.side import Rows, Side
-from harness.certify.staging import gap_behind, is_working_table
+from harness.certify.staging import gap_behind, starts_afresh
+from harness.certify.twins import TablePair, Twins
+from harness.certify.unpaired import Unpaired
 from harness.model.comparison import Comparison, Outcome
 from harness.model.names import TableName
 from harness.model.problems import Problem
 from harness.model.record import OutputResult, Verdict
 from harness.model.rules import Rules
-from harness.model.trace import Status
 from harness.reconcile import reconcile
-from harness.sandbox.production import ProductionInput
 
-TablePair = tuple[TableName | None, TableName | None]
 VERDICTS = {
     Outcome.MATCH: Verdict.EQUIVALENT,
     Outcome.MISMATCH: Verdict.DIFFERENT,
@@ -27,18 +26,29 @@ VERDICTS = {
 }
 
 
-def paired_outputs(plan: Plan, pair: Pair) -> list[TablePair]:
+def paired_outputs(pair: Pair, twins: Twins) -> list[TablePair]:
     """A table that the original only loads counts where the conversion writes it too."""
-    source, written = pair.source.session, pair.source.session.written()
+    source, theirs = pair.source.session, pair.target.session.written()
+    written = source.written()
     loaded = [table for table in source.pinned if source.is_landed(table) and table not in written]
-    pairs = pair_tables([*written, *loaded], pair.target.session.written(), plan.renames)
-    return [(own, other) for own, other in pairs if other or own not in loaded]
+    partner = {ours: twin for ours in (*written, *loaded) if (twin := twins.partner.get(ours)) in theirs}
+    return [
+        *((table, partner.get(table)) for table in (*written, *loaded) if table in (*written, *partner)),
+        *((None, table) for table in theirs if table not in partner.values()),
+    ]
 
 
-def judge_output(
-    plan: Plan, pair: Pair, tables: TablePair, known_staging: Collection[str] = ()
-) -> OutputResult | None:
-    """None for a table that the run made and dropped again."""
+def judge_outputs(
+    plan: Plan, pair: Pair, twins: Twins, known_staging: Collection[str] = ()
+) -> dict[TablePair, OutputResult]:
+    """Without the tables that the run made and dropped again."""
+    paired = paired_outputs(pair, twins)
+    unpaired = Unpaired(plan, pair, twins, paired, known_staging)
+    judged = ((tables, _judge_output(plan, pair, tables, unpaired)) for tables in paired)
+    return {tables: result for tables, result in judged if result}
+
+
+def _judge_output(plan: Plan, pair: Pair, tables: TablePair, unpaired: Unpaired) -> OutputResult | None:
     source, target = tables
     result = OutputResult(str(source or ""), str(target or ""), Verdict.INCONCLUSIVE)
     try:
@@ -46,7 +56,7 @@ def judge_output(
         target_rows = pair.target.table(target) if target else None
         if source and source_rows and target and target_rows:
             result = _compared(plan, pair, source, target, source_rows, target_rows, result)
-        elif one_sided := _one_sided(plan, pair, tables, result, known_staging):
+        elif one_sided := unpaired.judged(tables, result):
             result = one_sided
         else:
             return None
@@ -69,8 +79,9 @@ def _compared(
     comparable = source_rows
     if is_raw(plan, table) and (pages := pair.source.rows(table)):
         comparable = as_records(plan, table, pages, [column.name for column in columns], pair.work)
-    comparison = compare_rows(comparable, target_rows, plan.rules_for(table), zone)
-    changed = was_changed(pair.source, table, source_rows, comparison.rows.source)
+    rules = plan.rules_for(table)
+    comparison = compare_rows(comparable, target_rows, rules, zone)
+    changed = was_changed(pair.source, table, source_rows, comparison.rows.source, rules)
     note = "" if changed else "The original changed no row here, so this table verifies little."
     return replace(
         result, verdict=VERDICTS[comparison.verdict], comparison=comparison, changed=changed, note=note
@@ -85,56 +96,20 @@ def compare_rows(source: Rows, target: Rows, rules: Rules, zone: str) -> Compari
     return comparison
 
 
-def was_changed(side: Side, table: TableName, rows: Rows, count: int) -> bool:
+def was_changed(side: Side, table: TableName, rows: Rows, count: int, rules: Rules | None = None) -> bool:
+    """`count` rows were compared. A change that the `rules` hide is none, since it verifies nothing."""
     if side.session.is_as_given(table):
         return False
     before = side.starting_rows.get(table)
-    return reconcile(before, rows).rows.differing > 0 if before else count > 0
-
-
-def _one_sided(
-    plan: Plan, pair: Pair, tables: TablePair, result: OutputResult, known_staging: Collection[str]
-) -> OutputResult | None:
-    touched = [(side, table) for side, table in zip(pair.sides, tables, strict=True) if table]
-    left = [(side, table) for side, table in touched if side.table(table)]
-    side, table = (left or touched)[0]
-    other = pair.target if side is pair.source else pair.source
-    if not left:
-        if len(touched) == 2 or not side.session.has_input(table, required=True):
-            return None
-        return replace(result, verdict=Verdict.DIFFERENT, note=f"Only {side.role} drops this table.")
-    name = table if side is pair.source else plan.renames.to_original(table)
-    if len(touched) == 1 and _is_the_others_input(plan, pair, side, table):
-        note = f"{side.role.capitalize()} loads this table, and {other.role} takes the same rows as input."
-        return replace(result, verdict=Verdict.EQUIVALENT, staging=True, note=note)
-    is_own = side is pair.target and table not in side.session.pinned
-    if result.name in known_staging or is_working_table(table, side.trace, is_own):
-        if reader := plan.other_reader_of(name):
-            note = f"Only {side.role} leaves this table behind, and {reader} reads it."
-            return replace(result, verdict=Verdict.DIFFERENT, note=note)
-        note = f"Staging: only {side.role} writes it, reads it again, and no other job reads it."
-        return replace(result, verdict=Verdict.EQUIVALENT, staging=True, note=note)
-    if len(touched) == 2:
-        return replace(result, verdict=Verdict.DIFFERENT, note=f"{other.role.capitalize()} drops this table.")
-    return replace(result, verdict=Verdict.DIFFERENT, note=_why_absent(side, other, table))
-
-
-def _is_the_others_input(plan: Plan, pair: Pair, side: Side, table: TableName) -> bool:
-    other = pair.target if side is pair.source else pair.source
-    given = side.session.pinned.get(table) if side.session.is_as_given(table) else None
-    if isinstance(given, ProductionInput):  # each side has its own, and those were compared
-        twins = pair_tables(list(pair.source.session.pinned), list(pair.target.session.pinned), plan.renames)
-        return any(None not in twin and twin[side is pair.target] == table for twin in twins)
-    return given is not None and given.origin in {rows.origin for rows in other.session.pinned.values()}
-
-
-def _why_absent(writer: Side, other: Side, table: TableName) -> str:
-    note = f"{writer.role.capitalize()} writes this table, and {other.role} does not"
-    if other.trace.status is Status.FAILURE and other.trace.failures:
-        return f"{note}. It failed: {other.trace.failures[-1]}"
-    if namesake := closest(TableName(table.name), other.session.written()):
-        return f"{note}. If {namesake} is the same table, say so under `schemas:` or `tables:` in configs/."
-    return f"{note}."
+    if not before:
+        return count > 0
+    is_rebuilt = count > 0 and starts_afresh(table, side.trace)
+    if rules and not is_rebuilt:
+        with suppress(Problem):  # The rules may name a column that the run added.
+            seen = reconcile(before, rows, replace(rules, renamed={}, key=()))
+            if not seen.reason:
+                return seen.rows.differing > 0
+    return reconcile(before, rows).rows.differing > 0
 
 
 def _in_view_of_gaps(pair: Pair, tables: TablePair, result: OutputResult) -> OutputResult:

@@ -77,7 +77,7 @@ class Pair:
             left = ((folded(table), source.rows(table)) for table in source.session.written())
             self._set_up = {table: Seed(table, rows) for table, rows in left if rows}
         self.source_runs.append(SourceRun(plan.originals, inputs, variables, clock))
-        theirs = self._target_inputs(seeds, data)
+        theirs = self._target_inputs(reading, seeds, data)
         if is_first and plan.settings.converted_setup:
             run_converted_setup(plan, target.session, theirs, variables, reading.parameters, clock)
         for side, given in ((source, inputs), (target, theirs)):
@@ -127,16 +127,17 @@ class Pair:
                     live.cancel()
                 raise
 
-    def _target_inputs(self, seeds: dict[TableName, Seed], data: Sequence[Path]) -> Inputs:
+    def _target_inputs(self, reading: Reading, seeds: dict[TableName, Seed], data: Sequence[Path]) -> Inputs:
         """What the set-up jobs leave on the source is given to the target as input."""
         plan, settings = self.plan, self.plan.configuration.environment.target
+        used = [*known_inputs(reading), *reading.outputs] if plan.configuration.settings.schemas else []
         files = SeededInputs(
             seeds | typed_seeds(plan, seeds, self.work) | self._set_up,
             data,
             self.work,
             spell=lambda _, name: name,
             default_schema=self.source.session.defaults.schema_in(plan.dialect),
-            rename=plan.renames.to_original,
+            rename=lambda table: plan.renames.to_original(table, [*used, *seeds, *self._set_up]),
         )
         if not self.source.production:
             return files

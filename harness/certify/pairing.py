@@ -1,6 +1,6 @@
 """Which of the conversion's tables answers to which of the original's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -36,6 +36,14 @@ def closest(wanted: TableName, candidates: Sequence[TableName]) -> TableName | N
     return None
 
 
+def is_meant(typed: TableName, table: TableName, tables: Sequence[TableName]) -> bool:
+    """Whether a name in configs/ stands for this one of the tables, and for none of its namesakes."""
+    own = closest(table, tables)
+    return could_be_same(typed, table) and (
+        closest(typed, tables) == own if own else closest(typed, [*tables, table]) == table
+    )
+
+
 class Renames:
     """The configured differences between the two sides' names, which hold in any letter case."""
 
@@ -43,25 +51,42 @@ class Renames:
         self._schemas = [(_schema(old), _schema(new)) for old, new in schemas.items()]
         self._tables = [(TableName.parse(old), TableName.parse(new)) for old, new in tables.items()]
 
-    def to_original(self, table: TableName) -> TableName:
-        """A conversion's table, under the name that the original would give it."""
+    def originals(self, table: TableName) -> list[TableName]:
+        """Each name that the original could give a conversion's table: several schemas may map onto one."""
+        homes = [
+            replace(old, name=table.name)
+            for old, new in self._schemas
+            if table.schema and could_be_same(replace(table, name=""), new)
+        ] or [table]
         for old, new in self._tables:
             if could_be_same(table, new):
-                return replace(old, schema=old.schema or self._in_original_schema(table).schema)
-        return self._in_original_schema(table)
+                return [old] if old.schema else [replace(old, schema=home.schema) for home in homes]
+        return homes
+
+    def to_original(self, table: TableName, known: Iterable[TableName] = ()) -> TableName:
+        """Of those, the one that comes first among the original's `known` tables."""
+        names = self.originals(table)
+        if names != [table] and self.to_converted(table) == table:
+            names.append(table)  # A schema that is not mapped keeps its name, and may take in others.
+        found = (name for one in known if one.schema for name in names if could_be_same(name, one))
+        return next(found, names[0])
 
     def to_converted(self, table: TableName) -> TableName:
         """An original's table, under the name that the conversion would give it."""
         inverse = copy(self)
         inverse._schemas = [(new, old) for old, new in self._schemas]
         inverse._tables = [(new, old) for old, new in self._tables]
-        return inverse.to_original(table)
+        return inverse.originals(table)[0]
 
-    def _in_original_schema(self, table: TableName) -> TableName:
-        for old, new in self._schemas:
-            if table.schema and could_be_same(replace(table, name=""), new):
-                return replace(old, name=table.name)
-        return table
+    def places_singly(self, table: TableName) -> bool:
+        """Whether `tables` gives the conversion's schema for an original's table."""
+        return any(new.schema and could_be_same(table, old) for old, new in self._tables)
+
+    def gives_schema(self, table: TableName) -> bool:
+        """Whether `tables` or `schemas` does."""
+        home = replace(table, name="")
+        is_mapped = bool(table.schema) and any(could_be_same(home, old) for old, _ in self._schemas)
+        return is_mapped or self.places_singly(table)
 
 
 def _schema(dotted: str) -> TableName:

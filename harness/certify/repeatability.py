@@ -11,10 +11,10 @@ from harness.sandbox.production import ProductionInput
 from harness.sandbox.seeds import SeededInput
 
 if TYPE_CHECKING:
-    from harness.certify.outputs import TablePair
     from harness.certify.pair import Pair
     from harness.certify.plan import Plan
     from harness.certify.side import Side
+    from harness.certify.twins import TablePair
     from harness.model.names import TableName
     from harness.model.record import OutputResult
 

@@ -1,24 +1,43 @@
 """Which tables a gap in the run casts doubt on, and which are only a side's own working tables."""
 
 import re
+from collections.abc import Collection
 
 from harness.certify.pairing import could_be_same
 from harness.model.names import TableName
 from harness.model.trace import Gap, Statement, Trace
+from harness.sandbox import Session
 
 _DESCRIBES = re.compile(r"(?is)\s*ALTER\s+TABLE\b.*\b(COMMENT|TBLPROPERTIES|CONSTRAINT|CLUSTER)\b")
 
 
-def is_working_table(table: TableName, trace: Trace, is_own: bool = False) -> bool:
-    """The run fills it afresh and then builds another table from it, so nothing in it outlives the run.
+def is_working_table(
+    table: TableName, session: Session, compared: Collection[TableName], is_own: bool = False
+) -> bool:
+    """The run fills it afresh and then builds a compared table from it, so nothing in it outlives the run.
 
     `is_own`: the conversion brought the table in. It may then keep rows too, since none can be lost.
     """
+    trace = session.trace
     if not is_own and not starts_afresh(table, trace):
         return False
     steps = _uses(table, trace)
     fills = [n for n, step in enumerate(steps) if table in step.writes and not _DESCRIBES.match(step.sql)]
-    return any(set(step.writes) - {table} for step in steps[max(fills, default=len(steps)) + 1 :])
+    built = {one for step in steps[max(fills, default=len(steps)) + 1 :] for one in step.writes}
+    return not _with_descendants(built - {table}, session).isdisjoint(set(compared) - {table})
+
+
+def _with_descendants(tables: set[TableName], session: Session) -> set[TableName]:
+    steps, count = [step for step in session.trace.statements if not step.error], 0
+    while count < len(tables):
+        count = len(tables)
+        for number, step in enumerate(steps):
+            if tables.intersection(step.reads):
+                # The trace does not follow Spark's temporary views and DataFrames, so any later write may.
+                is_hidden = session.dialect == "databricks" and not step.writes
+                users = steps[number:] if is_hidden else [step]
+                tables = tables.union(*(one.writes for one in users))
+    return tables
 
 
 def starts_afresh(table: TableName, trace: Trace) -> bool:

@@ -156,7 +156,7 @@ def _built_from(output: str, judgement: Judgement) -> set[str]:
 def _changed_outputs(pair: Pair, before: Outputs) -> Iterator[TableName]:
     renames = pair.plan.renames
     for table in pair.target.session.written():
-        original = closest(renames.to_original(table), list(before))
+        original = closest(renames.to_original(table, before), list(before))
         rows = pair.target.rows(table)
         if (
             original

@@ -78,7 +78,7 @@ def subject_of(pair: Pair) -> Subject:
         tables[name].is_output = True
 
     def named(name: TableName) -> InputTable | None:
-        return tables.get(closest(plan.renames.to_original(name), list(tables)) or name)
+        return tables.get(closest(plan.renames.to_original(name, tables), list(tables)) or name)
 
     _learn_from_outputs(pair, written, named)
     survey = Survey(list(tables.values()), lambda name: tables.get(name) or named(name))

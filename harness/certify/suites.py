@@ -20,7 +20,7 @@ def _own(plan: Plan) -> Iterator[Check]:
     for suite in plan.suites:
         table, names_pipeline = suite.table_in(plan.name)
         if table:
-            table = plan.renames.to_original(table)
+            table = plan.renames.to_original(table, plan.reading.outputs)
             if (output := closest(table, plan.reading.outputs)) or names_pipeline:
                 yield from suite.own_checks(output or table)
 

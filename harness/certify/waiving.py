@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from harness.certify.pairing import could_be_same
+from harness.certify.pairing import is_meant
 from harness.certify.plan import Plan
 from harness.config.project import Configuration
 from harness.config.waivers import Waiver, gap_size, read_waivers, row_limit
@@ -19,17 +19,21 @@ from harness.model.rules import Selector
 _UNPAIRED = ("missing", "extra")
 
 
-def waived(plan: Plan, output: OutputResult) -> OutputResult:
-    return apply_waivers(plan.configuration, plan.name, output)
+def waived(plan: Plan, output: OutputResult, written: Sequence[TableName] = ()) -> OutputResult:
+    """`written` has the tables that were found only by running."""
+    tables = [*dict.fromkeys([*written, *plan.reading.outputs])]
+    return apply_waivers(plan.configuration, plan.name, output, tables)
 
 
-def apply_waivers(configuration: Configuration, pipeline: str, output: OutputResult) -> OutputResult:
+def apply_waivers(
+    configuration: Configuration, pipeline: str, output: OutputResult, tables: Sequence[TableName] = ()
+) -> OutputResult:
     """The output passes only if every one of its differences is within some waiver's bound."""
     comparison = output.comparison
     if output.verdict is not Verdict.DIFFERENT or comparison is None or not comparison.rows.differing:
         return output
     try:
-        waivers = [one for one in _waivers_of(configuration, pipeline) if _is_for(one, output)]
+        waivers = [one for one in _waivers_of(configuration, pipeline) if _is_for(one, output, tables)]
     except Problem as problem:
         return _refused(output, f"No waiver was applied: {problem}")
     if not waivers:
@@ -62,8 +66,8 @@ def _waivers_of(configuration: Configuration, pipeline: str) -> list[Waiver]:
     return [waiver for waiver in read_waivers(configuration.root) if waiver.pipeline == pipeline]
 
 
-def _is_for(waiver: Waiver, output: OutputResult) -> bool:
-    return could_be_same(TableName.parse(waiver.table), TableName.parse(output.name))
+def _is_for(waiver: Waiver, output: OutputResult, tables: Sequence[TableName]) -> bool:
+    return is_meant(TableName.parse(waiver.table), TableName.parse(output.name), tables)
 
 
 def _refused(output: OutputResult, why: str) -> OutputResult:

@@ -14,7 +14,7 @@ from harness.converted.frames import frames_of
 from harness.diagnose.code import Code, Piece
 from harness.model.names import TableName
 from harness.model.problems import CannotRun, Location, Problem
-from harness.model.trace import Statement
+from harness.model.trace import Statement, Status
 from harness.sandbox import Session
 from harness.sql.lineage import Lineage, Relation, Version, Write
 from harness.sql.lineage.graph import SetOperation
@@ -58,7 +58,9 @@ class Program:
         self._views: set[str] = set()
         self._named: Sequence[TableName] = ()
         statements = session.trace.statements
-        self.failure = next((one for one in statements[-1:] if one.error), None)
+        # A job that fails may go on to log that.
+        last = statements if session.trace.status is Status.FAILURE else statements[-1:]
+        self.failure = next((one for one in reversed(last) if one.error), None)
         self._declare_inputs(statements)
         for statement, code in self._in_order(statements):
             self._named = (*statement.reads, *statement.writes)

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from harness.diagnose.causes.numbers import FLOATS_NEAR
 from harness.diagnose.causes.rule import ANY, Clue, Proof
 from harness.diagnose.claims import LEAST_SHARE, Claim, Claims
 from harness.diagnose.clues import Clues
+from harness.diagnose.decimals import rests_on_other_decimals
 from harness.diagnose.differences import ROWS, Facts
 from harness.diagnose.experiments import Experiments, Trial
 from harness.diagnose.program import Patch
 from harness.diagnose.ranking import Ranking
 from harness.diagnose.suspects import Wording
+from harness.model.columns import Kind
 
 _MOST_TRIALS, _MOST_RESTORED = 3, 2
+_OF_DIGITS = ("decimal-scale", "rounding", "float-precision")
 
 
 class Weighing:
@@ -24,11 +28,13 @@ class Weighing:
         self._on_rows = self._clues.among(ranking.rows)
         self._on_values = {n: self._clues.among(ranking.values(n), n != ROWS) for n in ranking.differing}
         self._held: dict[int, Clue] = {}  # named only if no fix shows another cause
+        self._from_decimals: set[int] = set()  # floats whose cells say nothing of the cause
         self._tried: dict[Patch, bool] = {}  # whether each cured anything
 
     def weigh(self) -> None:
         columns = [column for column in self._ranking.differing if column != ROWS]
         for column in columns:
+            self._doubt_float_order(column)
             self._by_cells(column)
         self._ranking.explained = set(columns) - set(self._found.open())
         for column in self._found.open():
@@ -68,6 +74,16 @@ class Weighing:
             if trial and trial.after and trial.after.comparison.rows == self._found.comparison.rows:
                 ranking.evidence[column, suspect] -= 1
 
+    def _doubt_float_order(self, column: int) -> None:
+        """Decimals that differ leave the same mark on a float, and a tolerance would hide their fault."""
+        found, alignment = self._found, self._ranking.alignment
+        if set(found.kinds(column)) != {Kind.FLOAT} or found.shares(column, [FLOATS_NEAR])[0] < LEAST_SHARE:
+            return
+        names = found.names[column], self._ranking.their_name(column)
+        if rests_on_other_decimals(alignment.ours, names[0], alignment.theirs, names[1]):
+            self._from_decimals.add(column)
+            self._on_values[column] = [one for one in self._on_values[column] if one.rule.name in _OF_DIGITS]
+
     def _by_cells(self, column: int) -> None:
         clues = [clue for clue in self._on_values[column] if clue.rule.proof is Proof.CELLS]
         while clues and column in self._found.open():
@@ -79,6 +95,8 @@ class Weighing:
                     self._claims.add(claim, self._found.passing(column, clue.test))
 
     def _by_patterns(self, column: int) -> None:
+        if column in self._from_decimals:
+            return
         name = self._ranking.their_name(column)
         theirs = self._ranking.alignment.theirs
         field = theirs.column(name)

@@ -249,6 +249,11 @@ class Session:
     def pinned(self) -> dict[TableName, Input]:
         return self._pins.pinned
 
+    @property
+    def present(self) -> set[TableName]:
+        """The tables that the run has touched and not dropped."""
+        return self._pins.present
+
     def is_as_given(self, table: TableName) -> bool:
         """Whether a table holds just the rows that the harness put there."""
         return table in self._pins.as_given

@@ -237,3 +237,36 @@ def test_a_failure_that_inferred_types_could_cause_says_so(project):
 
     project.write("data/tables.sql", "CREATE TABLE sales (id INT, amount VARCHAR)")
     assert project.pytest().verdict == "equivalent"
+
+
+@pytest.mark.parametrize(
+    ("rules", "verdict"),
+    [({"where": "id > 5"}, "inconclusive"), ({"ignore": "amount"}, "inconclusive"), ({}, "different")],
+)
+def test_a_change_that_the_rules_hide_proves_nothing(project, rules, verdict):
+    project.pipeline(*(f"UPDATE sales SET amount = {n}" for n in (1, 2)), outputs={"sales": rules})
+
+    assert project.pytest().verdict == verdict
+
+
+ENSURE = "CREATE TABLE IF NOT EXISTS totals (id INT, amount DECIMAL(9, 2));"
+APPEND = f"{ENSURE} INSERT INTO totals SELECT id, amount FROM sales"
+
+
+@pytest.mark.parametrize(
+    ("original", "converted", "alone", "run_twice"),
+    [
+        (COPY, APPEND, "inconclusive", "different"),
+        (APPEND, COPY, "inconclusive", "different"),
+        (COPY, COPY.replace("OR REPLACE TABLE", "TABLE IF NOT EXISTS"), "inconclusive", "different"),
+        (APPEND, APPEND, "equivalent", "equivalent"),
+        (COPY, APPEND.replace("INSERT", "DELETE FROM totals WHERE true; INSERT"), "equivalent", "equivalent"),
+    ],
+)
+def test_adding_rows_is_not_replacing_them(project, original, converted, alone, run_twice):
+    project.pipeline(original, converted)
+    assert project.pytest().verdict == alone
+
+    project.write("tuesday/sales.csv", "id,amount\n4,1.25\n")
+    project.pipeline(original, converted, scenarios={"two days": {"runs": [{}, {"data": "tuesday"}]}})
+    assert project.pytest().verdict == run_twice

@@ -107,6 +107,43 @@ def test_an_error_that_only_the_conversion_has_is_explained(sales):
     assert cause.fix.new == "if((id - 1) = 0, 0, id / (id - 1))"
 
 
+@pytest.mark.parametrize(
+    ("original", "converted", "step"),
+    [
+        (*(tables(a=sql) for sql in value("id / (id - 1)", "try_divide(id, id - 1)")), "id / (id - 1)"),
+        (*(tables(a=sql) for sql in rows("WHERE note::INT > 1", "")), "note::INT > 1"),
+        (
+            tables(staged="SELECT id + 1 AS id, 1 / (id - 1) AS v FROM sales", a="SELECT id FROM staged"),
+            tables(a="SELECT id + 1 AS id FROM sales"),
+            "1 / (id - 1)",
+        ),
+    ],
+)
+def test_an_error_that_only_the_original_has_is_placed(sales, original, converted, step):
+    sales.pipeline(original, converted)
+    (output,) = outputs(sales.pytest().record).values()
+    (origin,) = output.diagnosis.origins
+    assert (origin.original.text, origin.original.at.component) == (step, "Script")
+    assert not any(cause.fix for cause in output.diagnosis.causes)
+
+
+def test_a_float_that_is_computed_from_other_decimals_is_not_put_down_to_its_order(sales):
+    sales.write("data/rates.csv", "id,rate\n1,0.5\n2,0.25\n")
+    sales.write("data/rates.sql", "CREATE TABLE rates (id INT, rate FLOAT)")
+    beside = "SELECT id, q, SQRT(q) AS v FROM (SELECT id, amount + {} AS q FROM sales)"
+    cases = {
+        "divided": value("((id * 100000 + 1) / 7)::DOUBLE * 3"),
+        "summed": ["SELECT SUM(((id * 100000 + 1) / 7)::DOUBLE) AS v FROM sales WHERE id < 3"] * 2,
+        "rounded": value("SQRT(ROUND(amount + 100000000, 1))", "SQRT(amount + 100000000)"),
+        "beside": [beside.format(number) for number in ("100000000", "100000000.01")],
+        "floats": [f"SELECT AVG(rate / 7){slip} AS v FROM rates" for slip in ("", " * (1 + 1e-11)")],
+    }
+    sales.pipeline(*(tables(**{name: case[side] for name, case in cases.items()}) for side in (0, 1)))
+    found = outputs(sales.pytest().record)
+    named = {name: set(causes(found[name])) - {"decimal-scale", "rounding"} for name in cases}
+    assert {name: own for name, own in named.items() if own} == {"floats": {"float-order"}}
+
+
 @pytest.mark.parametrize("dialect", ["snowflake", "redshift", "bigquery"])
 def test_a_case_of_each_family_gets_its_cause(project, shared, dialect):
     """benchmarks/causes.py runs all the cases, and their correct conversions."""

@@ -12,6 +12,7 @@ SHORTER = "ps <> pt AND abs(a - b) < unit"
 CUT = f"{SHORTER} AND (abs(a) < abs(b)) = (ps < pt)"
 LAST_DIGIT = f"abs(a - b) <= pow(10, -greatest(ps, pt)) * {_SLACK}"
 _RELATIVE = "abs(x - y) / greatest(abs(x), abs(y))"
+FLOATS_NEAR = f"ks = 'float' AND kt = 'float' AND {_RELATIVE} < 1e-8"
 _INTEGER_LIMITS = {"TINYINT": 2**7, "SMALLINT": 2**15, "INT": 2**31, "BIGINT": 2**63}
 _DIVISIONS = r"/|DIV0|DIV0NULL|SAFE_DIVIDE"
 _TO_NUMBER = r"(TRY_)?TO_(NUMBER|DECIMAL|NUMERIC)"
@@ -133,7 +134,7 @@ RULES = (
         "float-order",
         "Floats were added up in another order, which changes only the last digits.",
         r"SUM|AVG|STDDEV\w*|VAR\w*|COVAR\w*|CORR",
-        test=f"ks = 'float' AND kt = 'float' AND {_RELATIVE} < 1e-8",
+        test=FLOATS_NEAR,
         fix=lambda clue: "",
         advice="tolerance",
     ),
