@@ -29,6 +29,11 @@ class Domain:
     gap: Binary | None = None
     show_gap: Callable[[Decimal | float], str] = str
 
+    @property
+    def is_as_stored(self) -> bool:
+        """Whether values are equal just when the engine finds them so."""
+        return self.close is None and all(form("value") == "value" for form in self.forms)
+
     def equal(self, one: str, other: str) -> str:
         """Never NULL."""
         same = f"{one} IS NOT DISTINCT FROM {other}"

@@ -54,7 +54,7 @@ class Duck(Engine):
         if type_.kind is Kind.STRUCT:
             yield f"{value} IS NULL"
             for field in fields_of(type_):
-                yield from self._hashable(f"({value}).{field.name}", field.type)
+                yield from self._hashable(f"({value}).{self.quote(field.name)}", field.type)
         elif type_.kind is Kind.ARRAY:  # [] is NULL to it, and [[1], [2]] is [[1, 2]]
             yield f"len({value})"
             yield self.transform(value, lambda item: self.hash([(item, fields_of(type_)[0].type)]))

@@ -82,6 +82,8 @@ class Equality:
     def _struct(self, source: ColumnType, target: ColumnType) -> Domain:
         fields = paired_fields(source, target)
         parts = [self.domain(ours.type, theirs.type) for ours, theirs in fields]
+        if source == target and all(part.is_as_stored for part in parts):
+            return Domain(source)
 
         def form(side: int, value: str) -> str:
             names = (f"({value}).{self.engine.quote(pair[side].name)}" for pair in fields)
@@ -99,6 +101,8 @@ class Equality:
     def _array(self, source: ColumnType, target: ColumnType) -> Domain:
         [(ours, theirs)] = paired_fields(source, target)
         item = self.domain(ours.type, theirs.type)
+        if source == target and item.is_as_stored:
+            return Domain(source)
         return Domain(
             NestedType(Kind.ARRAY, fields=(Column("item", item.type),)),
             (

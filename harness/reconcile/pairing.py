@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.model.columns import Column, ColumnType, Kind
-from harness.model.problems import Problem, did_you_mean
+from harness.model.problems import Problem, Unsupported, did_you_mean
 from harness.model.rules import Normalisation, Rules, Selector, Tolerance
 from harness.warehouses.files.database import require_distinct
 from harness.warehouses.files.types import MOMENTS, NESTED, NOTHING, NUMBERS, family, fields_of
+
+_LISTS = frozenset({Kind.ARRAY, Kind.MAP})
+_DEEPEST, _DEEPEST_LISTS = 24, 10  # Each level of arrays doubles the time that DuckDB takes to plan.
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,9 @@ def pair_columns(source: Sequence[Column], target: Sequence[Column], rules: Rule
             schema.append(f"{column.name} is in the source only.")
         elif not comparable(column.type, other.type):
             schema.append(f"{_types(column, other)}.")
+        elif _depth(column.type, NESTED) > _DEEPEST or _depth(column.type, _LISTS) > _DEEPEST_LISTS:
+            limits = f"{_DEEPEST} levels, or {_DEEPEST_LISTS} of arrays and maps"
+            raise Unsupported(f"{column.name} is nested deeper than {limits}. Compare it as JSON text.")
         else:
             pairs.append(_pair(column, other, rules))
             notices.extend(_notices(pairs[-1], rules))
@@ -97,6 +103,10 @@ def paired_fields(source: ColumnType, target: ColumnType) -> list[tuple[Column, 
         return list(zip(ours, theirs, strict=False))
     by_name = {field.name.casefold(): field for field in theirs}
     return [(field, by_name.pop(field.name.casefold())) for field in ours if field.name.casefold() in by_name]
+
+
+def _depth(type_: ColumnType, kinds: frozenset[Kind]) -> int:
+    return (type_.kind in kinds) + max((_depth(field.type, kinds) for field in fields_of(type_)), default=0)
 
 
 def _selected(selectors: Iterable[Selector], column: Column, other: Column | None = None) -> bool:

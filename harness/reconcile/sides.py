@@ -15,7 +15,7 @@ from harness.warehouses.files.database import Database, Table, quote, require_di
 from harness.warehouses.files.delimited import is_empty_row
 from harness.warehouses.files.formats import read
 from harness.warehouses.files.types import family
-from harness.warehouses.files.typing import with_types, without_empty_rows
+from harness.warehouses.files.typing import Typed, with_types, without_empty_rows
 from harness.warehouses.protocol import Warehouse
 
 _TEXT = ColumnType(Kind.TEXT)
@@ -80,12 +80,15 @@ def with_shared_types(database: Database, tables: Sequence[Table], rules: Rules)
     ignored = {n for n, _ in pairs if any(s.selects(n, Kind.UNKNOWN, Kind.UNKNOWN) for s in rules.ignore)}
     pairs = [pair for pair in pairs if pair[0] not in ignored]
     both = [pair for pair in pairs if pair[0] in tables[0].written and pair[1] in tables[1].written]
-    wanted = _agreed(database, tables, both)
+    guesses = [with_types(database, table, {}) for table in tables if both]
+    wanted = _agreed(tables, guesses, both)
     typed = []
     for side, table in enumerate(tables):
         others = _types(tables[1 - side])
         given = {pair[side]: others[pair[1 - side]] for pair in pairs if pair not in both}
-        typed.append(_typed(database, table, dict.fromkeys(table.written, _TEXT) | given | wanted[side]))
+        known = _rightly_guessed(guesses[side], wanted[side]) if both else {}
+        types = dict.fromkeys(table.written, _TEXT) | given | wanted[side]
+        typed.append(_with_notices(with_types(database, table, types, known=known)))
     return typed
 
 
@@ -99,10 +102,9 @@ def _without_stray_rows(database: Database, table: Table, other: Table) -> Table
 
 
 def _agreed(
-    database: Database, tables: Sequence[Table], pairs: list[tuple[str, str]]
+    tables: Sequence[Table], guesses: Sequence[Typed], pairs: list[tuple[str, str]]
 ) -> list[dict[str, ColumnType]]:
     """Where both sides are text files: the type that both show, and otherwise text."""
-    guesses = [with_types(database, table, {}) for table in tables if pairs]
     seen = [_types(guess.table) for guess in guesses]
     wanted: list[dict[str, ColumnType]] = [{}, {}]
     for pair in pairs:
@@ -116,12 +118,17 @@ def _agreed(
     return wanted
 
 
-def _typed(database: Database, table: Table, wanted: Mapping[str, ColumnType]) -> Table:
-    typed = with_types(database, table, wanted)
+def _rightly_guessed(guess: Typed, wanted: Mapping[str, ColumnType]) -> dict[str, str]:
+    shown = _types(guess.table)
+    kept = (name for name in guess.plain if name in wanted and wanted[name].kind is family(shown[name].kind))
+    return {name: guess.plain[name] for name in kept}
+
+
+def _with_notices(typed: Typed) -> Table:
     for problem in typed.ambiguous.values():
         raise problem
     notices = (f"{problem} The column was read as text." for problem in typed.unreadable.values())
-    return replace(typed.table, notices=(*table.notices, *notices))
+    return replace(typed.table, notices=(*typed.table.notices, *notices))
 
 
 def _types(table: Table) -> dict[str, ColumnType]:

@@ -127,7 +127,7 @@ class Spark(Engine):
         if type_.kind is Kind.STRUCT:
             yield f"{value} IS NULL"
             for field in fields_of(type_):
-                yield from self._hashable(f"({value}).{field.name}", field.type)
+                yield from self._hashable(f"({value}).{self.quote(field.name)}", field.type)
         elif type_.kind is Kind.ARRAY:
             items = self.transform(value, lambda item: self.hash([(item, fields_of(type_)[0].type)]))
             yield from (f"array_size({value})", f"xxhash64({items})")

@@ -28,6 +28,10 @@ SAVED = {
     "bom-crlf.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "tabs.tsv": CLEAN.replace(",", "\t"),
     "spaced.csv": CLEAN.replace(",", ", "),
+    "spaced-header.csv": CLEAN.replace(",", ", ", 3),
+    "appended.csv": CLEAN.replace("\n", "\r\n", 2),
+    "blank.csv": CLEAN.replace("\n2", "\n  \n\t\n2") + "\x1a",
+    "typed-title.csv": "Orders\n" + CLEAN.replace("\n", "\r\n"),
     "declared.csv": "sep=|\n" + CLEAN.replace(",", "|"),
     "TITLE.CSV": "Orders,,,\nExported:,today,,\n,,,\n" + CLEAN.upper() + "\n,,,\n",
     "trailing.csv": CLEAN.replace("\n", ",\n"),
@@ -173,6 +177,9 @@ def test_what_duckdb_writes_as_csv_is_read_back(save, rows):
         ("a.csv", 'id,amount\n1,"1,234"\n', "with a decimal point or with a decimal comma"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cut short"),
         ("a.jsonl", '{"id": 1}\n{"id":', "a.jsonl:2: JSON Lines needs one whole JSON object"),
+        ("a.jsonl", '{"id": 1}\x01{"id": 2}', "a.jsonl:1: JSON Lines needs one whole JSON object"),
+        ("a.csv", "Title\n" + CLEAN + "(2 rows)\r\n", "a.csv:5: the row has 1 cell where"),
+        pytest.param("a.csv", ",".join(map(str, range(10_001))), "up to 10,000 columns", id="too wide"),
         ("a.xlsx", "id\n1\n", "not a whole Excel workbook"),
         ("a.parquet", b"PAR1\x15" + bytes(99), "a.parquet: not a whole Parquet file"),
         ("a.doc", "id\n1\n", "the name ends in none of"),
@@ -182,6 +189,39 @@ def test_a_file_that_cannot_be_read_gets_one_sentence(harness, save, parquet, na
     done = harness("compare", save(name, content), parquet(pa.table(ROWS)))
     assert (done.code, done.err.count("\n")) == (2, 1)
     assert message in done.err
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.data())
+def test_no_row_is_lost_whatever_the_line_breaks(tmp_path_factory, data):
+    breaks = st.sampled_from(["\n", "\r\n", "\r"])
+    cell = st.lists(breaks | st.sampled_from(["a", '"', ",", " "]), max_size=3).map(
+        lambda t: f"x{''.join(t)}y"
+    )
+    rows = data.draw(st.lists(st.tuples(cell, cell), min_size=2, max_size=4))
+    names = [f"{at}{name}" for at, name in enumerate(rows.pop())]
+    lines = [",".join('"' + text.replace('"', '""') + '"' for text in row) for row in (names, *rows)]
+    file = tmp_path_factory.mktemp("breaks") / "a.csv"
+    file.write_bytes("".join(line + data.draw(breaks) for line in lines).encode())
+    result = package.compare(file, pa.table(list(map(list, zip(*rows, strict=True))), names=names))
+    assert (result.verdict, result.rows.source) == ("match", len(rows))
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.csv", "id,text\n1,"), ("a.csv.gz", "id,text\n1,"), ("a.jsonl", '{"text": "')]
+)
+def test_a_row_past_the_limit_is_refused_and_never_dropped(harness, save, name, start):
+    content = start.encode() + b"x" * (70 << 20) + b"\n"
+    file = save(name, gzip.compress(content, 1) if name.endswith(".gz") else content)
+    done = harness("compare", file, file)
+    assert (done.code, "a row is longer than 32 MB" in done.err) == (2, True)
+
+
+def test_a_wide_text_file_is_typed_column_by_column(save):
+    names = [f"c{at}" for at in range(400)]
+    rows = ",".join(names) + "\n" + ",".join(["1.50", "007"] * 200)
+    result = package.compare(save("a.csv", rows), save("b.csv", rows.replace("1.50", "1.5")[:-3] + "7"), "c1")
+    assert result.columns == {"c399": 1}
 
 
 def test_quotes_that_change_the_meaning_are_named(harness, save, parquet):
@@ -272,3 +312,12 @@ def test_a_parquet_seed_is_rewritten_only_to_rename(parquet, tmp_path):
     assert as_parquet(file, tmp_path, spell=str.lower) == file
     renamed = as_parquet(file, tmp_path, spell=str.upper)
     assert pq.read_table(renamed).to_pydict() == {name.upper(): values for name, values in ROWS.items()}
+
+
+def test_nesting_is_compared_up_to_its_limit(harness, parquet):
+    def nested(levels, number):
+        return parquet(f"SELECT {'{a: [' * levels}{number}{']}' * levels} AS tree")
+
+    assert harness("compare", nested(10, 1), nested(10, 2)).code == 1
+    done = harness("compare", nested(40, 1), nested(40, 2))
+    assert (done.code, "tree is nested deeper than 24 levels" in done.err) == (2, True)

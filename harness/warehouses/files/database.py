@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 _MEGABYTES_PER_THREAD = 300
 _MOST_THREADS = 16
+_MOST_COLUMNS = 10_000
+_WIDE = 100  # columns
+_UNHELPFUL = "late_materialization"  # It reads a file twice for a LIMIT.
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Database:
 
     def describe(self, relation: str) -> tuple[Column, ...]:
         found = self.connection.sql(f"FROM {relation}")
+        if len(found.columns) > _WIDE:  # The search for common subexpressions takes the square of the width.
+            self.rows(f"SET disabled_optimizers = '{_UNHELPFUL}, common_subexpressions'")
         return tuple(map(Column, found.columns, map(from_duckdb, found.types)))
 
     def new_file(self, suffix: str) -> Path:
@@ -81,7 +86,7 @@ class Database:
             f"SET threads = {threads}; SET memory_limit = '{max(threads, 2) * _MEGABYTES_PER_THREAD}MB';"
             "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;"
             "SET disable_parquet_prefetching = true;"  # It is for remote files, and slows local ones.
-            "SET disabled_optimizers = 'late_materialization'"  # It reads a file twice for a LIMIT.
+            f"SET disabled_optimizers = '{_UNHELPFUL}'"
         )
 
     def clear(self) -> None:
@@ -137,6 +142,8 @@ def path_literal(path: Path) -> str:
 
 
 def require_distinct(names: list[str], label: str) -> None:
+    if len(names) > _MOST_COLUMNS:
+        raise Problem(f"a table has up to {_MOST_COLUMNS:,} columns, not {len(names):,}.", Location(label))
     seen: set[str] = set()
     for name in names:
         if name.casefold() in seen:

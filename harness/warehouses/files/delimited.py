@@ -1,7 +1,6 @@
 """CSV and its relatives: find the separator and the header, then read every cell as text."""
 
 import csv
-import gzip
 import io
 import re
 from collections import Counter
@@ -13,13 +12,19 @@ from pathlib import Path
 from harness.model.columns import Kind
 from harness.model.problems import Location, Problem
 from harness.warehouses.files.database import Database, Table, literal, path_literal, quote, require_distinct
+from harness.warehouses.files.lines import (
+    LINE_OPTIONS,
+    NOT_UTF8,
+    open_file,
+    require_short_lines,
+    tidy_lines,
+    unreadable_line,
+)
 
 _SEPARATORS = ",\t;|"
 _HEAD_CHARACTERS = 1_000_000
 _HEAD_RECORDS = 100
-_LONGEST_LINE = 32 * 2**20
 _ALL_QUOTED = re.compile(r'(?:(?:"[^"]*+")++[,\t;|]?)++')
-_NOT_UTF8 = "the text is not UTF-8. Save the file as 'CSV UTF-8'."
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,10 @@ class _Head:
             return full
         return next(at for at in range(start, full + 1) if filled[at] > 1 or self._lacks_first_name(at))
 
+    def has_spaced_rows(self, header_at: int) -> bool:
+        """Whether a space follows the separator below the header."""
+        return any(cell.startswith(" ") for record in self.records[header_at + 1 :] for cell in record[1:])
+
     def _lacks_first_name(self, at: int) -> bool:
         """As when pandas writes its index beside one column."""
         return [bool(cell) for cell in self.records[at]] == [False, True]
@@ -58,6 +67,7 @@ class _Head:
 
 def read_delimited(database: Database, file: Path, label: str = "") -> Table:
     label = label or str(file)
+    require_short_lines(file, label)
     text = _first_text(file, label)
     declared = re.match(r"sep=(.)\r?\n", text)
     heads = (_Head(mark, _records(text, mark)) for mark in (declared[1] if declared else _SEPARATORS))
@@ -70,7 +80,9 @@ def read_delimited(database: Database, file: Path, label: str = "") -> Table:
     if spaced and f'{head.separator}"' in text and f'{head.separator} "' not in text:
         raise Problem("a space follows some separators, but not those before a quote.", Location(label))
     names = [cell.strip() for cell in header] + [""] * (head.width - len(header))
-    cells = _load(database, file, head.separator + " " * spaced, at + 1, len(names), label)
+    require_distinct(list(filter(None, names)), label)
+    separator = head.separator + " " * (spaced and head.has_spaced_rows(at))
+    cells = _load(database, file, text, separator, at + 1, len(names), label)
     titles = sum(bool(_filled(record)) for record in head.records[bool(declared) : at])
     notices = [f"{label}: the header is on row {at + 1}, and the text above it was skipped."] * bool(titles)
     lines = text.splitlines()[at:_HEAD_RECORDS]
@@ -84,15 +96,11 @@ def _filled(record: list[str]) -> int:
 
 
 def _first_text(file: Path, label: str) -> str:
-    opener = gzip.open if file.suffix == ".gz" else open
     try:
-        with opener(file, "rt", encoding="utf-8-sig", newline="") as stream:
-            text = str(stream.read(_HEAD_CHARACTERS))
+        with open_file(file, "rt", encoding="utf-8-sig", newline="") as stream:
+            return str(stream.read(_HEAD_CHARACTERS))
     except UnicodeError:
-        raise Problem(_NOT_UTF8, Location(label)) from None
-    except EOFError:
-        raise Problem("the compressed file is cut short.", Location(label)) from None
-    return text
+        raise Problem(NOT_UTF8, Location(label)) from None
 
 
 def _records(text: str, separator: str) -> list[list[str]]:
@@ -103,32 +111,25 @@ def _records(text: str, separator: str) -> list[list[str]]:
     return records
 
 
-def _load(database: Database, file: Path, separator: str, skip: int, width: int, label: str) -> str:
+def _load(
+    database: Database, file: Path, text: str, separator: str, skip: int, width: int, label: str
+) -> str:
     import duckdb
 
     columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width))
+    options = (
+        f"auto_detect = false, header = false, columns = {{{columns}}}, delim = {literal(separator)}, "
+        f"quote = '\"', escape = '\"', allow_quoted_nulls = false, hive_partitioning = false, {LINE_OPTIONS}"
+    )
+    # DuckDB takes the first line break for the only kind, and may then skip every row as a header.
+    if len(set(re.findall(r"\r\n?|\n", text))) <= 1:
+        with suppress(duckdb.InvalidInputException):
+            return database.keep(f"FROM read_csv({path_literal(file)}, skip = {skip}, {options})")
+    tidied = tidy_lines(file, separator, skip, width, database.new_file(".csv"))
     try:
-        return database.keep(
-            f"FROM read_csv({path_literal(file)}, auto_detect = false, header = false, skip = {skip}, "
-            f"columns = {{{columns}}}, delim = {literal(separator)}, quote = '\"', escape = '\"', "
-            f"allow_quoted_nulls = false, hive_partitioning = false, max_line_size = {_LONGEST_LINE}, "
-            f"buffer_size = {_LONGEST_LINE})"
-        )
+        return database.keep(f"FROM read_csv({path_literal(tidied)}, skip = 1, {options})")
     except duckdb.InvalidInputException as error:
-        line = re.search(r"on Line: (\d+)", str(error))
-        raise Problem(_cause(str(error)), Location(label, int(line[1]) if line else None)) from None
-
-
-def _cause(error: str) -> str:
-    if widths := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", error):
-        return f"the row has {widths[2]} cells where the table has {widths[1]} columns."
-    if "unicode" in error:
-        return _NOT_UTF8
-    if "Maximum line size" in error:
-        return f"the row is longer than {_LONGEST_LINE // 2**20} MB, or a quote is never closed."
-    if "unterminated quote" in error:
-        return 'a quote is not closed. A quote inside a quoted cell is written twice ("").'
-    return "the file mixes kinds of line ending, or has a stray quote."
+        raise unreadable_line(error, label, skip - 1) from None
 
 
 def _named(database: Database, cells: str, names: list[str], label: str, notices: tuple[str, ...]) -> Table:

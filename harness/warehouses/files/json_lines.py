@@ -5,20 +5,26 @@ from pathlib import Path
 from harness.model.columns import Kind
 from harness.model.problems import Location, Problem
 from harness.warehouses.files.database import Database, Table, literal, path_literal, quote, require_distinct
+from harness.warehouses.files.lines import LINE_OPTIONS, require_short_lines, unreadable_line
 
 _STRING_OR_NUMBER = r'("(?:[^"\\]|\\.)*")|(-?\d[\d.eE+-]*)'
 _MARK = "\ufdd0number:"  # a noncharacter, which Unicode sets aside for such use
-_MOST_COLUMNS = 10_000
 
 
 def read_json_lines(database: Database, file: Path) -> Table:
+    import duckdb
+
     label = str(file)
-    lines = database.keep(
-        f"SELECT row_number() OVER () AS number, line "
-        f"FROM read_csv({path_literal(file)}, auto_detect = false, "
-        "header = false, columns = {line: 'VARCHAR'}, delim = e'\\x01', quote = '', escape = '', "
-        "hive_partitioning = false, strict_mode = false, max_line_size = 33554432, buffer_size = 33554432)"
-    )
+    require_short_lines(file, label)
+    try:
+        lines = database.keep(
+            "SELECT row_number() OVER () AS number, concat_ws(chr(1), line, rest) AS line "
+            f"FROM read_csv({path_literal(file)}, auto_detect = false, header = false, "
+            "columns = {line: 'VARCHAR', rest: 'VARCHAR'}, delim = e'\\x01', quote = '', escape = '', "
+            f"null_padding = true, hive_partitioning = false, strict_mode = false, {LINE_OPTIONS})"
+        )
+    except duckdb.InvalidInputException as error:
+        raise unreadable_line(error, label) from None
     lines = f"(FROM {lines} WHERE regexp_matches(line, '\\S'))"
     [(broken,)] = database.rows(
         f"SELECT min(number) FROM {lines} WHERE NOT (json_valid(line) AND regexp_matches(line, '^\\s*\\{{'))"
@@ -49,8 +55,8 @@ def _names(database: Database, lines: str, label: str) -> list[str]:
     for keys, number in layouts:
         require_distinct(keys, f"{label}:{number}")
     names = list(dict.fromkeys(name for keys, _ in layouts for name in keys))
-    if not 0 < len(names) <= _MOST_COLUMNS:
-        raise Problem(f"a table has 1 to {_MOST_COLUMNS:,} columns, not {len(names):,}.", Location(label))
+    if not names:
+        raise Problem("the file is empty: no line has a key.", Location(label))
     require_distinct(names, label)
     return names
 

@@ -1,8 +1,8 @@
 """Give written columns the types that hold every one of their values exactly."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.model.columns import ColumnType, Kind
@@ -22,6 +22,9 @@ class Typed:
     table: Table
     unreadable: Mapping[str, Problem]  # columns left as text, since a value is not of the wanted type
     ambiguous: Mapping[str, Problem]  # columns left as text, since they can be read in two ways
+    plain: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the SQL of those in their type's standard spelling
 
 
 @dataclass(frozen=True)
@@ -65,26 +68,34 @@ _NULL_WORDS = f"({', '.join(map(literal, NULL_WORDS))})"
 
 
 def with_types(
-    database: Database, table: Table, wanted: Mapping[str, ColumnType], *, codes_are_text: bool = True
+    database: Database,
+    table: Table,
+    wanted: Mapping[str, ColumnType],
+    *,
+    codes_are_text: bool = True,
+    known: Mapping[str, str] | None = None,
 ) -> Typed:
-    """Where the text has more digits than the type in `wanted`, it keeps them: nothing is rounded."""
+    """Where the text has more digits than the type in `wanted`, it keeps them: nothing is rounded.
+
+    `known` has the SQL of columns that an earlier call typed.
+    """
     if not table.written:
         return Typed(table, {}, {})
-    attempts = {
-        name: list(_attempts(table, name, wanted.get(name), codes_are_text)) for name in table.written
-    }
-    fitting = _fitting(database, table, attempts)
-    values, unreadable, ambiguous = {}, {}, {}
+    values, unreadable, ambiguous, plain = dict(known or {}), {}, {}, dict[str, str]()
+    names = [name for name in table.written if name not in values]
+    attempts = {name: list(_attempts(table, name, wanted.get(name), codes_are_text)) for name in names}
+    fitting = _fitting(database, table, attempts) if attempts else {}
     for name, tried in attempts.items():
         if doubt := _ambiguity(database, table, list(fitting[name])):
             ambiguous[name] = doubt
         elif fitting[name]:
-            values[name] = next(iter(fitting[name].values()))
+            best, values[name] = next(iter(fitting[name].items()))
+            plain |= {name: values[name]} if _is_final(best, fitting[name]) else {}
         elif tried and not tried[0].guessed:
             unreadable[name] = _unreadable(database, table, tried)
     every = (f"{values.get(c.name, quote(c.name))} AS {quote(c.name)}" for c in table.columns)
     sql = f"(SELECT {', '.join(every)} FROM {table.sql})"
-    return Typed(replace(table, sql=sql, columns=database.describe(sql)), unreadable, ambiguous)
+    return Typed(replace(table, sql=sql, columns=database.describe(sql)), unreadable, ambiguous, plain)
 
 
 def without_empty_rows(table: Table) -> Table:
@@ -132,16 +143,25 @@ def _is_final(attempt: _Attempt, fitting: Mapping[_Attempt, str]) -> bool:
 
 
 def _scan(database: Database, table: Table, attempts: list[_Attempt]) -> dict[_Attempt, str]:
-    if not attempts:
-        return {}
-    texts = ", ".join(f"{a.misfit} AS misfit{at}, {a.standard} AS text{at}" for at, a in enumerate(attempts))
-    largest = (
-        "".join(f", max(({m})::INT)" for m in _measures(a, f"text{at}")) for at, a in enumerate(attempts)
-    )
-    measures = ", ".join(f"[count(text{at}), count_if(misfit{at}){more}]" for at, more in enumerate(largest))
-    [found] = database.rows(f"SELECT {measures} FROM (SELECT {texts} FROM {table.sql})")
+    found: dict[_Attempt, Sequence[Any]] = {}
+    alike: dict[tuple[str, ...], list[_Attempt]] = {}
+    for attempt in attempts:
+        cell = replace(attempt, name="cell")
+        alike.setdefault((cell.misfit, cell.standard, *_measures(cell, "text")), []).append(attempt)
+    # Columns are stacked, since planning their SQL side by side takes the square of their number.
+    for (misfit, standard, *measures), group in alike.items():
+        cells = ", ".join(quote(attempt.name) for attempt in group)
+        places = f"unnest(range({len(group)})) AS place"
+        stacked = f"SELECT DISTINCT {places}, unnest([{cells}]) AS cell FROM {table.sql}"
+        largest = "".join(f", max(({measure})::INT)" for measure in measures)
+        for place, *figures in database.rows(
+            f"SELECT place, count(text), count_if(misfit){largest} "
+            f"FROM (SELECT place, {misfit} AS misfit, {standard} AS text FROM ({stacked})) GROUP BY place"
+        ):
+            found[group[place]] = figures
     fitting: dict[_Attempt, str] = {}
-    for attempt, (values, misfits, *sizes) in zip(attempts, found, strict=True):
+    for attempt in attempts:
+        values, misfits, *sizes = found.get(attempt) or [0, 0, *(0 for _ in _measures(attempt, ""))]
         if not misfits and (values or not attempt.guessed):
             typed = _TYPED[attempt.spelling.kind](attempt, *(size or 0 for size in sizes))
             fitting |= {attempt: typed} if typed else {}
