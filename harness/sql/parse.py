@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import sqlglot
@@ -68,6 +69,7 @@ class Piece:
     line: int
 
 
+@lru_cache(maxsize=4)  # Each stage that a statement passes asks for its tokens.
 def tokenize(sql: str, dialect: str) -> list[Token]:
     try:
         return sqlglot.tokenize(sql, dialect)

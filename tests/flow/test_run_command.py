@@ -140,3 +140,21 @@ def test_the_asserts_of_a_branch_that_needs_no_input_are_still_judged(harness, s
     folder = shared / "corpus" / "regression-jobs"
     done = harness("run", next(folder.rglob(f"{name}.TRANSFORMATION")), "--job", name, "--json").json
     assert (done["inconclusive"], done["asserts"]["passed"], done["asserts"]["failed"]) == (True, asserts, 0)
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("SELECT " + " + ".join(["A"] * 4000) + " AS B FROM (SELECT 1.5::FLOAT AS A)", "too long a chain"),
+        (
+            "WITH C0 AS (SELECT 1 AS A)"
+            + "".join(f", C{at + 1} AS (SELECT A + 1 AS A FROM C{at})" for at in range(2500))
+            + " SELECT * FROM C2500",
+            "up to 1,500 components or CTEs",
+        ),
+    ],
+    ids=["operators", "CTEs"],
+)
+def test_a_chain_that_would_crash_the_engine_is_refused(harness, export, query, cause):
+    done = harness("run", export(chain(sql("long", f"CREATE TABLE T AS {query}"))), "--job", "main")
+    assert (done.code, cause in done.out, "inconclusive" in done.out) == (1, True, True)

@@ -282,3 +282,9 @@ def test_a_job_for_another_warehouse_is_unsupported_by_its_name(harness, tmp_pat
     write_metl(tmp_path, transformation("job", read), dialect="synapse")
     [listed] = harness("sql", tmp_path, "--json").json["jobs"]
     assert (listed["status"], "'synapse'" in listed["reason"]) == ("unsupported", True)
+
+
+def test_a_hundred_nested_calls_compile(listed):
+    nested = "REPLACE(" * 100 + '"ID"' + ", 'a', 'b')" * 100
+    job = listed(*then("Calculator", includeInputColumns="No", calculations=[[nested, "PLAIN"]]))
+    assert job["status"] == "compiled"

@@ -121,10 +121,15 @@ class Relation:
         try:
             yield
         except Problem as problem:
-            for one in self.lineage() if self.catalog else ():
-                if (own := one._error()) and _gist(own) == _gist(problem):
-                    problem.at = one.component.at
-                    break
+            suspects = self.lineage() if self.catalog else []
+            while suspects:  # by halves, since each question is a query
+                asked = suspects[(len(suspects) - 1) // 2]
+                upstream = set(asked.lineage())
+                if (own := asked._error()) and _gist(own) == _gist(problem):
+                    problem.at = asked.component.at
+                    suspects = [one for one in suspects if one in upstream and one is not asked]
+                else:
+                    suspects = [one for one in suspects if one not in upstream]
             raise
 
     def _error(self) -> Problem | None:

@@ -13,6 +13,7 @@ from harness.warehouses.embedded.source.scope import Relation, Scope
 from harness.warehouses.embedded.source.values import refuses, stored
 
 _MOST_RECURSIVE_ROWS = 1_000_000
+_MOST_CTES = 1_500  # twice as many, each reading the last, overflow DuckDB's stack
 
 
 def renamed(relation: Relation, names: list[str]) -> Relation:
@@ -38,6 +39,10 @@ def with_clause(node: exp.Expr, scope: Scope) -> str:
     if clause is None:
         return ""
     only(clause, "expressions", "recursive")
+    if len(clause.expressions) > _MOST_CTES:
+        raise Unsupported(
+            f"the embedded source runs up to {_MOST_CTES:,} components or CTEs in one statement"
+        )
     recursive = False
     for cte in clause.expressions:
         (name, columns), sql_name = alias_of(cte, scope), scope.session.fresh("cte")

@@ -18,6 +18,7 @@ from harness.warehouses.embedded.source.values import FAILED, NO_ERROR, REFUSED
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_DEEPEST = 4_000  # levels of one expression; a few thousand more overflow DuckDB's stack
 # DuckDB's errors that the real warehouses give too. Any other is taken for a limit of ours.
 _SHARED_ERRORS = {
     r"Division by zero": "Division by zero",
@@ -43,7 +44,7 @@ class Engine:
             }
         )
         self._db.execute(
-            "SET TimeZone = 'UTC'; SET max_expression_depth = 20000; SET enable_progress_bar = false;"
+            f"SET TimeZone = 'UTC'; SET max_expression_depth = {_DEEPEST}; SET enable_progress_bar = false;"
             f"CREATE MACRO {NO_ERROR}(message) AS NULL"
         )
         self._functions: dict[Hashable, str] = {}
@@ -122,6 +123,8 @@ def _problem(error: duckdb.Error) -> Problem:
     for pattern, wording in _SHARED_ERRORS.items():
         if found := re.search(pattern, message):
             return StepFailed(found.expand(wording))
+    if "expression depth" in message:
+        return Unsupported("an expression has too long a chain of operations for the embedded source")
     if isinstance(error, duckdb.IOException | duckdb.OutOfMemoryException):
         return CannotRun(message)
     return Unsupported(f"the embedded source cannot run this statement: {message[:300]}")

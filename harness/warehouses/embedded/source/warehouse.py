@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,9 +30,6 @@ from harness.warehouses.embedded.source.values import identifier, quoted
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Parsing takes some twenty frames for each level of brackets, and views nest as deep as jobs are long.
-_FRAMES = 10_000
-
 
 class EmbeddedSource:
     """DuckDB, giving the results and errors of Snowflake, Redshift or BigQuery."""
@@ -47,7 +43,6 @@ class EmbeddedSource:
         self.description = f"DuckDB {duckdb.__version__} standing in for {Dialect(dialect).label}"
         self._session = Session(Dialect(dialect), checked(settings or SourceSettings(), Dialect(dialect)))
         self._lock = RLock()
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
 
     @property
     def settings(self) -> Mapping[str, str]:
