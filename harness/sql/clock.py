@@ -17,20 +17,23 @@ def _instant(type_name: str) -> str:
     return "CAST('{utc:%Y-%m-%d %H:%M:%S}+00:00' AS " + type_name + ")"
 
 
-def _wall_clock(type_name: str, zone: str = "local") -> str:
-    return "CAST('{" + zone + ":%Y-%m-%d %H:%M:%S}' AS " + type_name + ")"
+def _wall_clock(type_name: str) -> str:
+    return "CAST('{local:%Y-%m-%d %H:%M:%S}' AS " + type_name + ")"
 
 
 # A name that ends in "(" reads the clock only when it is called.
 _CLOCKS: dict[str, dict[str, str]] = {
+    # From numbers, since text would be read in the session's input formats.
     "snowflake": {
         **dict.fromkeys(
-            ["CURRENT_TIMESTAMP", "LOCALTIMESTAMP", "GETDATE(", "SYSTIMESTAMP("], _instant("TIMESTAMP_LTZ")
+            ["CURRENT_TIMESTAMP", "LOCALTIMESTAMP", "GETDATE(", "SYSTIMESTAMP("],
+            "CAST(TO_TIMESTAMP_LTZ({seconds}) AS TIMESTAMP_LTZ)",
         ),
-        "SYSDATE(": _wall_clock("TIMESTAMP_NTZ", "utc"),
-        "CURRENT_DATE": _DATE,
-        "CURRENT_TIME": _TIME,
-        "LOCALTIME": _TIME,
+        "SYSDATE(": "CAST(TO_TIMESTAMP_NTZ({seconds}) AS TIMESTAMP_NTZ)",
+        "CURRENT_DATE": "DATE_FROM_PARTS({local.year}, {local.month}, {local.day})",
+        **dict.fromkeys(
+            ["CURRENT_TIME", "LOCALTIME"], "TIME_FROM_PARTS({local.hour}, {local.minute}, {local.second})"
+        ),
     },
     "redshift": {
         **dict.fromkeys(["CURRENT_TIMESTAMP", "NOW("], _instant("TIMESTAMPTZ")),
@@ -73,7 +76,8 @@ def pin_clock(sql: str, tokens: list[Token], dialect: str, clock: datetime, zone
             template = f"{words[index].removeprefix('CURRENT_')}({_instant('TIMESTAMP')}, {{argument}})"
         else:
             zone_argument = ""
-        text = template.format(utc=clock.astimezone(UTC), local=_in_zone(clock, zone), argument=zone_argument)
+        utc, local, seconds = clock.astimezone(UTC), _in_zone(clock, zone), int(clock.timestamp())
+        text = template.format(utc=utc, local=local, seconds=seconds, argument=zone_argument)
         yield Edit(token.start, tokens[last].end + 1, text)
 
 

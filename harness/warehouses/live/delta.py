@@ -34,9 +34,11 @@ _READING = "'USE_CATALOG', 'USE_SCHEMA', 'USAGE', 'BROWSE', 'SELECT', 'EXECUTE',
 # Tests on a row of DESCRIBE HISTORY.
 _UPKEEP = "operation RLIKE '^(OPTIMIZE|VACUUM|FSCK|REORG|COMPUTE STATS)'"
 _CHANGES_ROWS = f"NOT ({_UPKEEP} OR operation RLIKE 'TBLPROPERTIES|COLUMN|CONSTRAINT|PROTOCOL|CLUSTER BY')"
+# An overwrite of a partitioned table may be dynamic, and keep the partitions that it brings no rows for.
 _RENEWS = (
     "(operation RLIKE '^(CREATE|REPLACE|TRUNCATE)' OR (operationParameters['mode'] = 'Overwrite' "
-    "AND operationParameters['predicate'] IS NULL))"
+    "AND operationParameters['predicate'] IS NULL "
+    "AND coalesce(operationParameters['partitionBy'], '[]') = '[]'))"
 )
 # Each securable, with the columns of the information schema that name it.
 _SECURABLES = {
