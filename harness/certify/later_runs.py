@@ -26,7 +26,8 @@ def parting_later(plan: Plan, pair: Pair, outputs: dict[TablePair, OutputResult]
         if any(_was_given_rows(*side) for side in sides):
             continue
         for (replacing, table), (keeping, twin) in (sides, sides[::-1]):
-            if starts_afresh(table, replacing.trace) and _keeps_all_rows(keeping, twin):
+            always = starts_afresh(table, replacing.trace) and not replacing.session.was_looked_for(table)
+            if always and _keeps_all_rows(keeping, twin):
                 yield (
                     f"{replacing.role.capitalize()} replaces the rows of {ours}, and {keeping.role} keeps "
                     "those of earlier runs. The table started empty, which hides that. Give it starting "

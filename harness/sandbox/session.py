@@ -64,6 +64,7 @@ class Session:
         self._names = Names.on(warehouse, self.defaults)
         self._scratch = Scratch(warehouse)
         self._copies = count()
+        self._looked_for: set[TableName] = set()  # one with no name stands for its whole schema
         self._pins = Pins(warehouse, self._scratch, inputs or NoInputs())
         self._redirector = Redirector(self.dialect, self._names, self._scratch, self._pins)
 
@@ -98,11 +99,14 @@ class Session:
         with self._located(at):
             table = self.identify(table)
             self._pins.pin(table, required=False)
-            return self._warehouse.columns(self._scratch.place(table))
+            if (columns := self._warehouse.columns(self._scratch.place(table))) is None:
+                self._looked_for.add(table)
+            return columns
 
     def tables(self, schema: str, catalog: str, at: Location) -> list[str]:
         with self._located(at):
             home = self.identify(TableName("", schema, catalog))
+            self._looked_for.add(home)
             made = self._warehouse.tables(self._scratch.place(home).schema)
             return sorted({*made, *(fold(name, self.dialect) for name in self._pins.untouched(home.schema))})
 
@@ -229,6 +233,10 @@ class Session:
     def holds(self, table: TableName) -> Input | None:
         """The input that a table started this run with. None where it started with an earlier run's rows."""
         return None if table in self._pins.carried_over else self._pins.pinned.get(table)
+
+    def was_looked_for(self, table: TableName) -> bool:
+        """Whether the run asked if a table is there, and so may do otherwise once it is."""
+        return not self._looked_for.isdisjoint((table, TableName("", table.schema, table.catalog)))
 
     def is_landed(self, table: TableName) -> bool:
         return table in self._pins.landed

@@ -270,3 +270,38 @@ def test_adding_rows_is_not_replacing_them(project, original, converted, alone, 
     project.write("tuesday/sales.csv", "id,amount\n4,1.25\n")
     project.pipeline(original, converted, scenarios={"two days": {"runs": [{}, {"data": "tuesday"}]}})
     assert project.pytest().verdict == run_twice
+
+
+@pytest.mark.parametrize(
+    ("file", "code"),
+    [
+        ("n.py", "spark.table('sales').write.mode('append').saveAsTable('totals')"),
+        (
+            "n.py",
+            "mode = 'append' if spark.catalog.tableExists('totals') else 'overwrite'\n"
+            "spark.table('sales').write.mode(mode).saveAsTable('totals')",
+        ),
+        pytest.param(
+            "n.sql",
+            "CREATE OR REFRESH STREAMING TABLE totals AS SELECT * FROM STREAM(sales)",
+            marks=pytest.mark.xfail(strict=True, reason="a streaming table is written as if replaced"),
+        ),
+    ],
+)
+def test_code_that_makes_a_table_only_where_it_is_missing_does_not_replace_it(project, file, code):
+    project.pipeline(APPEND, APPEND)
+    project.write(file, code)
+    project.configure("p", original="p_job", converted=file)
+
+    ran = project.pytest()
+
+    assert ran.verdict == "equivalent", ran.out
+
+
+@pytest.mark.xfail(strict=True, reason="an append to a missing table is written as a plain CREATE TABLE")
+def test_a_dataframes_append_is_not_a_replacement(project):
+    project.pipeline(COPY, COPY)
+    project.write("n.py", "spark.table('sales').write.mode('append').saveAsTable('totals')")
+    project.configure("p", original="p_job", converted="n.py")
+
+    assert project.pytest().verdict == "inconclusive"
