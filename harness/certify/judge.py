@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.certify.checking import judge_checks
-from harness.certify.later_runs import parting_later
+from harness.certify.later_runs import created_over, parting_later
 from harness.certify.outputs import judge_outputs
 from harness.certify.pair import Pair
 from harness.certify.plan import Plan
@@ -45,7 +45,8 @@ def judge(plan: Plan, pair: Pair, expected: Expectation = Expectation()) -> Judg
     checks = tuple(judge_checks(plan, pair, outputs)) if expected.checks and not expected.failure else ()
     reasons = [*_gaps(pair)] or [*_outcomes(pair, expected)] or [*_proof(plan, [*outputs.values()], expected)]
     doubts = [*twins.misplaced_inputs(), *views_for_tables(plan, pair, outputs)]
-    doubts += parting_later(plan, pair, outputs) if expected.stands_for_later_runs else ()
+    if expected.stands_for_later_runs:
+        doubts += [*parting_later(plan, pair, outputs), *created_over(pair, outputs)]
     reasons += (Reason(Verdict.INCONCLUSIVE, text) for text in doubts)
     return Judgement(tuple(reasons), tuple(outputs.values()), checks, pair.source.trace, pair.target.trace)
 

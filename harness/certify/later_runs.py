@@ -1,7 +1,10 @@
-"""Replacing a table's rows and adding to them look alike in a run that starts with none."""
+"""Ways of writing a table that look alike in one run in scratch, and part in production."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+
+from sqlglot import exp
 
 from harness.certify.pair import Pair
 from harness.certify.plan import Plan
@@ -9,8 +12,10 @@ from harness.certify.side import Side
 from harness.certify.staging import starts_afresh
 from harness.certify.twins import TablePair
 from harness.model.names import TableName
+from harness.model.problems import Problem
 from harness.model.record import OutputResult, Verdict
 from harness.sandbox.seeds import SeededInput
+from harness.sql.parse import parse
 
 _MAY_REMOVE = re.compile(r"(?i)\b(DELETE|TRUNCATE|DROP|SWAP|OVERWRITE|REPLACE\s+(WHERE|USING|TABLE))\b")
 
@@ -33,6 +38,29 @@ def parting_later(plan: Plan, pair: Pair, outputs: dict[TablePair, OutputResult]
                     "those of earlier runs. The table started empty, which hides that. Give it starting "
                     "rows, or add a scenario of several runs."
                 )
+
+
+def created_over(pair: Pair, outputs: dict[TablePair, OutputResult]) -> Iterator[str]:
+    """A plain CREATE TABLE succeeds in scratch, where production already has the table."""
+    for ours, theirs in outputs:
+        if not (ours and theirs) or pair.source.session.is_landed(ours):
+            continue
+        only_there = _must_be_new(pair.target, theirs) and not _must_be_new(pair.source, ours)
+        if only_there and not pair.target.session.is_landed(theirs) and pair.target.session.has_input(theirs):
+            yield (
+                f"The conversion creates {theirs}, which exists when the run starts, so outside the sandbox "
+                "it would fail. Use CREATE OR REPLACE TABLE."
+            )
+
+
+def _must_be_new(side: Side, table: TableName) -> bool:
+    first = next((step for step in side.trace.statements if table in step.writes), None)
+    if not (first and first.sql and table in first.renews):
+        return False
+    with suppress(Problem):
+        tree = parse(first.sql, side.session.dialect)
+        return isinstance(tree, exp.Create) and not (tree.args.get("replace") or tree.args.get("exists"))
+    return False
 
 
 def _was_given_rows(side: Side, table: TableName) -> bool:

@@ -123,8 +123,7 @@ class Pair:
                 run_conversions(self.plan, self.target.session, variables, reading.parameters)
                 original.result()
             except BaseException:
-                if live := as_live(self.source.warehouse):
-                    live.cancel()
+                self.source.warehouse.cancel()
                 raise
 
     def _target_inputs(self, reading: Reading, seeds: dict[TableName, Seed], data: Sequence[Path]) -> Inputs:

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from harness.certify.pairing import Renames, closest
+from harness.certify.pairing import Renames, closest, is_meant
 from harness.certify.reading import Reading, Variables, read_jobs
 from harness.checks.suites import PROJECT_FOLDER, Suite
 from harness.config.comparing import OutputSettings, rules_from
@@ -108,7 +108,8 @@ class Plan:
     def rules_for(self, table: TableName) -> Rules:
         keys = self.reading.findings.keys
         configured = {TableName.parse(name): output for name, output in self.settings.outputs.items()}
-        own, keyed = closest(table, list(configured)), closest(table, list(keys))
+        meant = [name for name in configured if is_meant(name, table, self.reading.outputs)]
+        own, keyed = closest(table, meant), closest(table, list(keys))
         output = configured[own] if own else OutputSettings.model_construct()
         return rules_from([self.configuration.settings.compare], output, keys[keyed] if keyed else ())
 

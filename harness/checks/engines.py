@@ -83,7 +83,7 @@ class OnFiles:
 
     def arrow(self, sql: str) -> Any:
         with explained():
-            return self._database.connection.sql(sql).to_arrow_table()
+            return self._database.arrow(sql)
 
 
 Engine = InWarehouse | OnFiles

@@ -11,6 +11,7 @@ from harness.certify.calibration import MatillionRun, calibrate
 from harness.certify.engines import configuration_here
 from harness.certify.plan import Plan
 from harness.certify.planner import Planner
+from harness.cli import options
 from harness.config.assignments import parse_assignments
 from harness.config.nightly import TableSettings
 from harness.evidence import store
@@ -24,8 +25,8 @@ from harness.report.comparison import render
 def add_run_arguments(parser: ArgumentParser, needs_times: bool) -> None:
     """Those that name one run of Matillion's."""
     parser.add_argument("--pipeline", required=True, metavar="NAME")
-    parser.add_argument("--env", default="", metavar="NAME", help="an environment of configs/harness.yaml")
-    parser.add_argument("--var", action="append", default=[], metavar="NAME=VALUE", help="as that run had it")
+    options.add_environment(parser)
+    options.add_variables(parser)
     for end in ("started", "ended"):
         summary = f"when Matillion's run {end}, such as '2026-03-01 02:00'; in UTC unless it has an offset"
         parser.add_argument(f"--{end}", type=_instant, required=needs_times, metavar="TIME", help=summary)
@@ -36,9 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--built", type=Path, metavar="DIR", help="files of its tables, in place of production's"
     )
-    parser.add_argument(
-        "--evidence", type=Path, metavar="DIR", help="where the record goes (default: evidence)"
-    )
+    options.add_evidence(parser)
 
 
 def plans_for(arguments: Namespace) -> list[Plan]:

@@ -12,6 +12,7 @@ from harness.certify.suites import for_databricks
 from harness.checks import find_checks
 from harness.checks.gx_project import Written, write_project
 from harness.checks.suites import PROJECT_FOLDER
+from harness.cli import options
 from harness.config.assignments import parse_assignments
 from harness.config.project import Configuration, find_root
 from harness.matillion.flow.outline import exported_defaults, outline
@@ -37,11 +38,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "path", type=Path, nargs="?", help="Matillion exports (default: the pipelines of configs/)"
     )
-    repeats = partial(parser.add_argument, action="append", default=[])
-    repeats("--pipeline", metavar="NAME", help="a configured pipeline; repeats, and takes globs")
-    repeats("--job", metavar="NAME", help="a job of the path; repeats (default: all that no other job calls)")
-    repeats("--var", metavar="NAME=VALUE", help="set a Matillion variable; repeats")
-    parser.add_argument("--env", default="", metavar="NAME", help="an environment of configs/harness.yaml")
+    options.add_pipelines(parser)
+    parser.add_argument(
+        "--job",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a job of the path; repeats (default: all that no other job calls)",
+    )
+    options.add_variables(parser)
+    options.add_environment(parser)
     parser.add_argument("--dialect", choices=DIALECTS, help="for exports that do not name their warehouse")
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="the folder to hold gx/ (default: the project's)"

@@ -7,33 +7,33 @@ from contextlib import closing
 from datetime import timedelta
 
 from harness.certify.engines import configuration_here, open_warehouse
+from harness.cli import options
 from harness.config.connections import Live
+from harness.model.durations import duration_option
 from harness.model.problems import Problem
 from harness.sandbox.leftovers import A_DAY, left_over
 from harness.warehouses.protocol import as_live
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--env", default="", metavar="NAME", help="an environment of configs/harness.yaml")
+    options.add_environment(parser)
     parser.add_argument("--dry-run", action="store_true", help="list them, and drop nothing")
     parser.add_argument(
         "--older-than",
-        type=float,
-        default=A_DAY / timedelta(hours=1),
-        metavar="HOURS",
-        help="when a run on another machine counts as ended (default: %(default)g)",
+        type=duration_option,
+        default=A_DAY,
+        metavar="24h",
+        help="when a run on another machine counts as ended (default: 24h)",
     )
 
 
 def run(arguments: Namespace) -> int:
-    if not 0 <= arguments.older_than < 1e6:
-        raise Problem("--older-than takes a number of hours, from 0 up")
     environment = configuration_here(arguments.env).environment
     sides = {"source": environment.source, "target": environment.target}
     live = {role: side for role, side in sides.items() if isinstance(side, Live)}
     found = []
     for role, side in live.items():
-        for kind, name, remove in _leftovers(side, timedelta(hours=arguments.older_than)):
+        for kind, name, remove in _leftovers(side, arguments.older_than):
             error = "" if arguments.dry_run else _error_of(remove, name)
             removed = not (arguments.dry_run or error)
             found.append({"side": role, "kind": kind, "name": name, "removed": removed, "error": error})

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from harness.cli import options
+from harness.model.interrupts import time_limit
 from harness.model.problems import Problem
 from harness.reconcile import WarehouseTable
 from harness.reconcile.call import compare, split_names
@@ -33,7 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     for option, summary in _NORMALISATIONS.items():
         listed(option, nargs="?", const=["*"], metavar="COL", help=f"{summary}, in all columns or in these")
     parser.add_argument("--timezone", metavar="ZONE", help="where an instant is read as a wall clock")
-    parser.add_argument("--env", metavar="NAME", help="the environment of source: and target: tables")
+    options.add_environment(parser, "the environment of source: and target: tables")
+    options.add_time_limit(parser, "cancel the queries after this long, and exit 2")
     output = parser.add_mutually_exclusive_group()
     output.add_argument(
         "--differences", type=Path, metavar="FILE", help="write all differing rows (.parquet, .csv)"
@@ -44,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    with ExitStack() as stack:
+    with time_limit(arguments.time_limit), ExitStack() as stack:
         differences = arguments.differences
         if arguments.datacompy:
             differences = Path(stack.enter_context(TemporaryDirectory())) / "differences.parquet"

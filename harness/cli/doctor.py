@@ -9,16 +9,15 @@ from pathlib import Path
 from harness.certify.doctor import Finding, State, examine
 from harness.certify.plan import Plan
 from harness.certify.planner import Planner
+from harness.cli import options
 from harness.config.project import Configuration, find_root
 from harness.config.settings import Environment
 from harness.model.problems import Problem, explain
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--env", default="", metavar="NAME", help="an environment of configs/harness.yaml")
-    parser.add_argument(
-        "--pipeline", action="append", default=[], metavar="NAME", help="check only its inputs; takes globs"
-    )
+    options.add_environment(parser)
+    options.add_pipelines(parser, "check only its inputs; repeats, and takes globs")
     parser.add_argument("--sql", action="store_true", help="print the SQL for a safe identity in any case")
 
 

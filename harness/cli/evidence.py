@@ -1,6 +1,6 @@
 """What the commands that read records share: the folder, its pipelines, and the project around them."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -8,21 +8,23 @@ from pathlib import Path
 from harness.config.project import Configuration, find_root
 from harness.config.waivers import read_waivers
 from harness.evidence.audit import Audit, audit, no_records
+from harness.evidence.policy import matches
 from harness.evidence.runs import Pipeline, read_pipelines
 from harness.evidence.scope import Scope
 from harness.evidence.store import DEFAULT_FOLDER
-from harness.model.problems import Problem
-
-
-def add_evidence_option(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--evidence", type=Path, metavar="DIR", help="the folder of records, or a pack (default: evidence)"
-    )
+from harness.model.problems import Problem, did_you_mean
 
 
 def evidence_folder(arguments: Namespace) -> Path:
     folder: Path = arguments.evidence or (find_root(Path.cwd()) or Path()) / DEFAULT_FOLDER
     return folder
+
+
+def chosen(names: list[str], patterns: list[str]) -> set[str]:
+    for pattern in patterns:
+        if not any(matches(name, [pattern]) for name in names):
+            raise Problem(f"There is no pipeline '{pattern}'.{did_you_mean(pattern, names)}")
+    return {name for name in names if matches(name, patterns or "*")}
 
 
 @dataclass(frozen=True)

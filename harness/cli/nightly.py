@@ -6,9 +6,10 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from harness.config.nightly import parse_duration
+from harness.cli import options
 from harness.config.project import Configuration, find_root
 from harness.evidence.store import DEFAULT_FOLDER, write_whole
+from harness.model.durations import duration_option
 from harness.model.morning import Entry
 from harness.model.problems import Problem, shown
 from harness.nightly.batch import Choices, work_through
@@ -20,17 +21,19 @@ _MOST_WORKERS = 128
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--pipeline", action="append", default=[], metavar="NAME", help="a name or a glob; it may repeat")
-    add("--env", default="", metavar="NAME", help="an environment of configs/harness.yaml")
+    options.add_pipelines(parser)
+    options.add_environment(parser)
     add("--date", type=_date, metavar="YYYY-MM-DD", help="the business date (default: the present one)")
     kind = parser.add_mutually_exclusive_group().add_argument
     kind("--observe", dest="kind", action="store_const", const="observation", help="observe every pipeline")
     kind("--run", dest="kind", action="store_const", const="run", help="run every pipeline that can run")
     add("-n", dest="workers", type=_count, default=1, metavar="N", help="worker processes, or `auto`")
-    add("--time-limit", type=_length, metavar="20min", help="for each pipeline (default: 1h)")
-    add("--wait", type=_length, default=timedelta(), metavar="2h", help="for sides that are not ready")
+    options.add_time_limit(parser, "for each pipeline (default: 1h)")
+    add(
+        "--wait", type=duration_option, default=timedelta(), metavar="2h", help="for sides that are not ready"
+    )
     add("--resume", action="store_true", help="keep the verdicts that this date already has")
-    add("--evidence", type=Path, metavar="DIR", help="where the records are (default: evidence)")
+    options.add_evidence(parser)
     add("--summary", type=Path, metavar="DIR", help="where the summary goes (default: under the evidence)")
 
 
@@ -82,10 +85,3 @@ def _count(typed: str) -> int:
     if not typed.isdecimal() or not 1 <= int(typed) <= _MOST_WORKERS:
         raise ArgumentTypeError(f"give a number from 1 to {_MOST_WORKERS}, or `auto`")
     return int(typed)
-
-
-def _length(typed: str) -> timedelta:
-    try:
-        return parse_duration(typed)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None

@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
-from harness.cli.evidence import add_evidence_option, evidence_folder
+from harness.cli import options
+from harness.cli.evidence import chosen, evidence_folder
 from harness.evidence.audit import no_records, verify
 from harness.evidence.store import latest
 from harness.model.coverage import Aspect
@@ -17,7 +18,8 @@ from harness.report.wording import in_brief, not_verified
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_evidence_option(parser)
+    options.add_pipelines(parser)
+    options.add_evidence(parser, "the folder of records, or a pack")
 
 
 def run(arguments: Namespace) -> int:
@@ -29,6 +31,8 @@ def run(arguments: Namespace) -> int:
         raise Problem(
             f"{fault}, so no report can be trusted. See `harness verify`.", Location(shown(evidence))
         )
+    names = chosen([record.pipeline for record in records], arguments.pipeline)
+    records = [record for record in records if record.pipeline in names]
     report = shown(save_report(records, evidence))
     if arguments.json:
         print(json.dumps({"pipelines": list(map(_as_json, records)), "report": report}, indent=2))

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.certify.engines import open_session
+from harness.cli import options
 from harness.config.assignments import parse_assignments
 from harness.config.flow import FlowSettings
 from harness.config.overrides import SqlOverride
@@ -38,14 +39,10 @@ class _Configured:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("path", type=Path, help="a folder, file or archive of Matillion exports")
-    parser.add_argument("--job", required=True, help="a job's name, or its file relative to the path")
     parser.add_argument(
-        "--var",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="set a variable; a grid takes a JSON list of rows",
+        "--job", required=True, metavar="NAME", help="a job's name, or its file relative to the path"
     )
+    options.add_variables(parser)
     parser.add_argument(
         "--data",
         action="append",
@@ -54,12 +51,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FOLDER",
         help="a folder of input files, one for each table",
     )
-    parser.add_argument(
-        "--env", default="", help="take variables from this environment of configs/harness.yaml"
-    )
+    options.add_environment(parser, "take variables from this environment of configs/harness.yaml")
     parser.add_argument("--dialect", choices=DIALECTS, help="for exports that do not name their warehouse")
     parser.add_argument(
-        "--clock", type=datetime.fromisoformat, help="pin the time, in UTC unless it has an offset"
+        "--clock",
+        metavar="TIME",
+        type=datetime.fromisoformat,
+        help="pin the time, in UTC unless it has an offset",
     )
     parser.add_argument("--allow-scripts", action="store_true", help="run Python and Bash scripts")
 

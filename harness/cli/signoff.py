@@ -4,7 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from harness.cli.evidence import add_evidence_option, evidence_folder, read_evidence
+from harness.cli import options
+from harness.cli.evidence import evidence_folder, read_evidence
 from harness.evidence.audit import PACKS, STATEMENT
 from harness.evidence.decision import SignOff, decide
 from harness.evidence.ledger import sha256
@@ -16,7 +17,7 @@ from harness.report.signoff_workbook import as_workbook
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_evidence_option(parser)
+    options.add_evidence(parser, "the folder of records, or a pack")
     parser.add_argument("--wave", default="", metavar="NAME", help="decide on this migration wave alone")
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="make the pack's folder in here (default: evidence/packs)"

@@ -6,6 +6,8 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
+from harness.cli import options
+from harness.config.assignments import parse_assignments
 from harness.config.overrides import SqlOverride
 from harness.matillion.job import Job
 from harness.matillion.listing import Listing, listing
@@ -17,9 +19,11 @@ from harness.model.secrets import redact
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("path", type=Path, help="a folder, file or archive of Matillion exports")
-    parser.add_argument("--job", help="one transformation's name, or its file relative to the path")
+    parser.add_argument(
+        "--job", metavar="NAME", help="one transformation's name, or its file relative to the path"
+    )
     parser.add_argument("--dialect", choices=DIALECTS, help="for exports that do not name their warehouse")
-    parser.add_argument("--var", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
+    options.add_variables(parser)
     parser.add_argument(
         "--replace",
         action="append",
@@ -31,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     project = load_project(arguments.path, arguments.dialect)
-    values, files = _pairs(arguments.var, "--var"), _pairs(arguments.replace, "--replace")
+    values, files = parse_assignments(arguments.var), parse_assignments(arguments.replace, "--replace")
     if files and not arguments.job:
         raise Problem("--replace needs --job.")
     listings = [
@@ -57,12 +61,6 @@ def run(arguments: Namespace) -> int:
             ", ".join(f"{count} {status}" for status, count in counts.most_common()) or "no transformations",
         )
     return int(bool(errors) or any(one.status in ("invalid", "unsupported") for one in listings))
-
-
-def _pairs(words: list[str], option: str) -> dict[str, str]:
-    if not all("=" in word for word in words):
-        raise Problem(f"{option} takes a name, then =, then a value.")
-    return dict(word.split("=", 1) for word in words)
 
 
 def _chosen(project: Project, reference: str | None) -> list[Job]:

@@ -3,7 +3,8 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from harness.cli.evidence import add_evidence_option, evidence_folder
+from harness.cli import options
+from harness.cli.evidence import evidence_folder
 from harness.evidence.audit import verify
 from harness.model.problems import Location, Problem, shown
 from harness.report.comparison import table
@@ -13,7 +14,7 @@ _MOST_SHOWN = 50
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_evidence_option(parser)
+    options.add_evidence(parser, "the folder of records, or a pack")
     parser.add_argument(
         "--digest", default="", help="the digest that the pack must have, as an approval quotes it"
     )

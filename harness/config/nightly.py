@@ -9,22 +9,10 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from harness.config.values import ColumnNames, Settings
+from harness.model.durations import parse_duration
 from harness.model.problems import did_you_mean
-from harness.model.rules import SECONDS
 
-_DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?) *(d|h|min|m|s)")
 _TIME_OF_DAY = re.compile(r"(\d\d?):([0-5]\d)")
-_LONGEST = timedelta(days=7)
-
-
-def parse_duration(typed: object) -> timedelta:
-    found = _DURATION.fullmatch(str(typed).strip().lower())
-    if not found:
-        raise ValueError(f"'{typed}' is not a length of time, such as 90s, 20min or 2h")
-    length = timedelta(seconds=float(found[1]) * int(SECONDS["min" if found[2] == "m" else found[2]]))
-    if length > _LONGEST:
-        raise ValueError(f"'{typed}' is longer than {_LONGEST.days} days")
-    return length
 
 
 def _from_midnight(typed: object) -> timedelta:

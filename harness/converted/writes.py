@@ -24,7 +24,9 @@ def write_table(task: Task, write: Write, at: Location) -> None:
     existing = task.session.columns(table, at) if mode != "replace" else None
     if mode in _CREATES or (existing is None and not write.must_exist):
         partitions = f" PARTITIONED BY ({', '.join(map(name, write.partitions))})" if write.partitions else ""
-        task.execute(f"{_CREATES.get(mode, 'CREATE TABLE')} {target}{partitions} AS {rows}", at)
+        # An append would keep earlier rows, and the trace must show that.
+        create = _CREATES.get("ignore" if mode == "append" else mode, "CREATE TABLE")
+        task.execute(f"{create} {target}{partitions} AS {rows}", at)
         return
     if existing and not write.must_exist:
         _note_conversions(task, write, existing, at)

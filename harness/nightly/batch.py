@@ -16,6 +16,7 @@ from typing import Literal
 from harness.certify.spark import start_spark
 from harness.config.project import Configuration
 from harness.evidence import store
+from harness.model.interrupts import out_of_time
 from harness.model.morning import Entry, Morning, State
 from harness.model.problems import Problem
 from harness.model.record import RunRecord
@@ -165,10 +166,10 @@ class _Estate:
     def _unfinished(self, task: Work, lost: Lost) -> RunRecord:
         from harness.certify.certify import could_not_run
 
-        batch, limit = self._batch, self._turns[task.name].time_limit.total_seconds()
+        batch, limit = self._batch, self._turns[task.name].time_limit
         why = "Its worker process died."
         if lost.ran_out_of_time:
-            why = f"It was stopped at its time limit. That is {limit:,g} seconds."
+            why = out_of_time(limit)
         elif lost.exit_code == -signal.SIGKILL:
             why += " It was killed, as happens when memory runs out."
         record = could_not_run(task.name, Configuration(batch.root, batch.environment), why).record

@@ -174,7 +174,7 @@ class Folder:
                 database.rows(f"CREATE VIEW file_{at} AS FROM read_parquet({path_literal(typed)})")
             local = splice(query, (Edit(use.start, use.end, f"file_{at}") for at, use in enumerate(uses)))
             first = exp.select("*").from_(parse(local, self.dialect).subquery()).limit(_ROWS_ASKED_FOR)  # type: ignore[attr-defined]
-            found = database.connection.sql(first.sql("duckdb")).to_arrow_table()
+            found = database.arrow(first.sql("duckdb"))
             return [tuple(row.values()) for row in found.to_pylist()]
 
     def rows_of(self, table: TableName, relation: str) -> object:

@@ -34,7 +34,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--data-docs", action="store_true", help="build Great Expectations' Data Docs for the run"
     )
+    group.addoption("--time-limit", type=_duration, metavar="20min", help="for each pipeline (default: none)")
     group.addoption("--evidence", metavar="DIR", help="where records and reports go (default: evidence)")
+
+
+def _duration(typed: str) -> object:
+    from harness.model.durations import duration_option
+
+    return duration_option(typed)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -86,7 +86,7 @@ class Hooks:
         planner = Planner(self.configuration, self._variables)
         planner.probe_all = self._config.getoption("probe")
         planner.stress = self._config.getoption("stress")
-        return Runs(planner, evidence, self._shared)
+        return Runs(planner, evidence, self._shared, self._config.getoption("time_limit"))
 
     # Collection
 

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,6 +16,7 @@ from harness.certify.plan import Plan
 from harness.certify.planner import Planner
 from harness.certify.warming import start_imports
 from harness.evidence import store
+from harness.model.interrupts import time_limit
 from harness.model.problems import explain
 from harness.model.record import RunRecord
 from harness.model.stress import STRESS
@@ -27,7 +29,8 @@ _ONLY_OBSERVED = "This pipeline has no `converted`, so it can only be observed: 
 class Runs:
     """`shared` is a folder that all of a pytest run's processes see, and that ends with it."""
 
-    def __init__(self, planner: Planner, evidence: Path, shared: Path) -> None:
+    def __init__(self, planner: Planner, evidence: Path, shared: Path, limit: timedelta | None) -> None:
+        self._limit = limit
         self.planner, self.evidence, self.shared = planner, evidence, shared
         self._planned: tuple[str, Plan | str] = ("", "")  # only the latest, so that memory stays flat
         self.left_out: dict[str, list[str]] = {}
@@ -85,7 +88,8 @@ class Runs:
         skipped += [name for name in left_out if name.startswith("probe[") or name == STRESS]
         try:
             start_imports(plan)
-            return certify(plan, work, progress, skipped, keep_rows=pipeline in self.wanted_rows)
+            with time_limit(self._limit):
+                return certify(plan, work, progress, skipped, keep_rows=pipeline in self.wanted_rows)
         except Exception as error:  # As above.
             return could_not_run(pipeline, configuration, explain(error))
 

@@ -28,6 +28,7 @@ class Place:
     fetch: Callable[[Database, str], str]  # runs a query, and returns the local table that holds its rows
     connection: object  # two places that share one take turns
     is_live: bool = False
+    cancel: Callable[[], object] = lambda: None
 
     @property
     def dialect(self) -> Dialect:
@@ -76,7 +77,7 @@ def remote_place(side: Any, label: str, stack: ExitStack) -> Place:
             )
         name = side.relation or ".".join(map(DIALECTS[warehouse.dialect].quote, side.name.parts))
         table = Table(name, tuple(side.columns()), str(side.name))
-        return Place(warehouse.dialect, table, partial(_fetch, warehouse), warehouse, is_live=True)
+        return Place(warehouse.dialect, table, partial(_fetch, warehouse), warehouse, True, warehouse.cancel)
     from harness.reconcile.spark import open_spark, spark_errors
 
     def fetch(local: Database, sql: str) -> str:

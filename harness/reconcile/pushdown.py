@@ -101,6 +101,7 @@ class _Exchange:
             )
             for side, place in enumerate(places)
         ]
+        self._cancels = [place.cancel for place in places]
         self._at_once = len({id(place.connection) for place in places})
 
     def plan(self, may_seal: bool) -> _Plan:
@@ -154,7 +155,12 @@ class _Exchange:
                 return remote.fetch(database, query(remote))
 
         with ThreadPoolExecutor(self._at_once) as pool:
-            return list(pool.map(ask, self._remotes))
+            try:
+                return list(pool.map(ask, self._remotes))
+            except KeyboardInterrupt:
+                for cancel in self._cancels:
+                    cancel()
+                raise
 
     def _fingerprints(
         self,

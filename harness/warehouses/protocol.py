@@ -66,6 +66,9 @@ class Warehouse(Protocol):
     def export(self, table: TableName, parquet: Path) -> None:
         """Write a table's or view's rows, exactly, as a new folder of one or more Parquet files."""
 
+    def cancel(self) -> None:
+        """Stop the statement that is running, and refuse further ones. Any thread may call it."""
+
     def close(self) -> None: ...
 
 

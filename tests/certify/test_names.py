@@ -140,7 +140,6 @@ def test_a_waiver_is_not_for_a_namesake(project, waived):
     assert ran.verdict == "different"
 
 
-@pytest.mark.xfail(strict=True, reason="Plan.rules_for does not ask `is_meant` yet")
 def test_the_rules_of_one_output_are_not_for_a_namesake(project):
     project.pipeline(
         copy("a") + copy("mart.a"),

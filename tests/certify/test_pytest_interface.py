@@ -134,3 +134,27 @@ def test_the_list_of_tests_follows_a_change_to_the_job(project):
 
     project.replace("exports/p_job.orch.yaml", "first", "second")
     assert collected()[:2] == ["output[SECOND]", "verdict"]
+
+
+def test_a_time_limit_stops_either_side_and_the_next_pipeline_runs(project):
+    quick = "CREATE TABLE t AS SELECT 1 AS n"
+    rows = "(SELECT SEQ8() AS i FROM TABLE(GENERATOR(ROWCOUNT => 1000000)))"
+    endless = f"CREATE TABLE t AS SELECT MAX(a.i + b.i) AS n FROM {rows} a, {rows} b"
+    project.pipeline(f"{endless}; {endless}", quick, name="a")
+    project.pipeline(quick, "CREATE TABLE t AS SELECT max(hash(id)) AS n FROM range(1000000000000)", name="b")
+    project.pipeline(quick, quick, name="c")
+    assert project.pytest("--pipeline=c").code == 0  # so that Spark's start does not count
+    records = project.pytest("--time-limit=6s").records
+    assert {name: record.verdict for name, record in records.items()} == {
+        "a": "inconclusive",
+        "b": "inconclusive",
+        "c": "equivalent",
+    }
+    assert all("time limit. That is 6 s." in records[name].judgement.reasons[0].text for name in "ab")
+
+
+def test_the_report_takes_pipelines_as_pytest_does(two, harness):
+    first = min(two.pytest().records)
+    listed = harness("report", "--pipeline", first.upper(), "--json").json["pipelines"]
+    assert [pipeline["name"] for pipeline in listed] == [first]
+    assert harness("report", "--pipeline", "nothing").code == 2

@@ -17,6 +17,13 @@ def sales(project):
     project.write("data/sales.csv", "id,amount\n1,10.50\n2,\n3,7.25\n")
 
 
+def test_a_conversion_that_creates_a_table_which_is_already_there_does_not_pass(project):
+    project.write("data/totals.csv", "id,amount\n9,1.00\n")
+    project.pipeline(COPY, COPY.replace(" OR REPLACE", ""))
+    ran = project.pytest()
+    assert (ran.verdict, "which exists when the run starts" in ran.why) == ("inconclusive", True)
+
+
 def test_a_table_that_only_the_conversion_writes_is_a_difference_that_the_verdict_shows(project):
     project.pipeline(COPY, f"{COPY}; CREATE TABLE audit AS SELECT 1 AS runs")
 
@@ -281,10 +288,9 @@ def test_adding_rows_is_not_replacing_them(project, original, converted, alone, 
             "mode = 'append' if spark.catalog.tableExists('totals') else 'overwrite'\n"
             "spark.table('sales').write.mode(mode).saveAsTable('totals')",
         ),
-        pytest.param(
+        (
             "n.sql",
             "CREATE OR REFRESH STREAMING TABLE totals AS SELECT * FROM STREAM(sales)",
-            marks=pytest.mark.xfail(strict=True, reason="a streaming table is written as if replaced"),
         ),
     ],
 )
@@ -298,7 +304,6 @@ def test_code_that_makes_a_table_only_where_it_is_missing_does_not_replace_it(pr
     assert ran.verdict == "equivalent", ran.out
 
 
-@pytest.mark.xfail(strict=True, reason="an append to a missing table is written as a plain CREATE TABLE")
 def test_a_dataframes_append_is_not_a_replacement(project):
     project.pipeline(COPY, COPY)
     project.write("n.py", "spark.table('sales').write.mode('append').saveAsTable('totals')")

@@ -1,6 +1,7 @@
 """Real engines behind as much of the warehouse protocol as a comparison uses. They count what leaves them."""
 
 from itertools import count
+from threading import Event
 
 import duckdb
 import psycopg
@@ -22,8 +23,11 @@ class Counting:
 
     def __init__(self):
         self.settings = {"timezone": "UTC"}
-        self.description = self.dialect
+        self.description, self.cancelled = self.dialect, Event()
         self.queries = self.rows_sent = self.cells_sent = 0
+
+    def cancel(self):
+        self.cancelled.set()
 
     def read(self, sql):
         return self.query(sql)

@@ -321,3 +321,9 @@ def test_nesting_is_compared_up_to_its_limit(harness, parquet):
     assert harness("compare", nested(10, 1), nested(10, 2)).code == 1
     done = harness("compare", nested(40, 1), nested(40, 2))
     assert (done.code, "tree is nested deeper than 24 levels" in done.err) == (2, True)
+
+
+def test_a_hopeless_comparison_stops_at_its_time_limit(harness, save):
+    file, endless = save("a.csv", CLEAN), "id < (SELECT max(hash(i)) FROM range(1000000000000) t(i))"
+    done = harness("compare", file, file, "--where", endless, "--time-limit", "1s")
+    assert (done.code, done.err) == (2, "harness: It was stopped at its time limit. That is 1 s.\n")

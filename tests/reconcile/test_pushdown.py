@@ -1,9 +1,12 @@
 """How little leaves an engine."""
 
+from datetime import timedelta
+
 import pytest
 import sqlglot
 
 import harness
+from harness.model.interrupts import time_limit
 from harness.model.names import TableName
 from harness.model.problems import Problem
 from harness.reconcile import WarehouseTable
@@ -104,6 +107,18 @@ def test_rules_reach_the_engine(postgres, parquet, tmp_path):
         2,
         ("gone is in the source only.",),
     )
+
+
+def test_a_time_limit_cancels_the_warehouses_query(whole):
+    class Endless(DuckWarehouse):
+        def run(self, sql):
+            self.cancelled.wait(30)
+            raise Problem("cancelled")
+
+    warehouse = Endless()
+    with pytest.raises(Problem, match="time limit"), time_limit(timedelta(seconds=1)):
+        harness.compare(warehouse.table(whole), whole, key="id")
+    assert warehouse.cancelled.is_set()
 
 
 def test_bad_requests_send_nothing(whole):

@@ -103,7 +103,8 @@ class Update:
         task, at, target = self._task, dataset.at, full_name(own)
         ran_before = (target, "") in task.run.metastore.streamed
         has_new_files = task.run.take_new(target, files)
-        continues = bool(files) and task.session.columns(own, at) is not None
+        is_there = dataset.may_stream and task.session.columns(own, at) is not None
+        continues = is_there and bool(files)
         if continues and ran_before and dataset.flows[0].changes and has_new_files:
             raise Unsupported(f"{own} takes new files of changes on top of old ones, which is not run")
         if continues and not has_new_files:

@@ -12,6 +12,7 @@ from harness.matillion.formats.guide import with_matillion_variables
 from harness.model.problems import Location, Problem
 
 MAX_DEPTH = 200
+_PLAINLY_DATA = 5_000_000  # characters, with no job among them
 ONLY_EXPORTS = (".transformation", ".orchestration", ".melt", ".tran.yaml", ".orch.yaml")
 YAML = (".yaml", ".yml")
 
@@ -34,6 +35,8 @@ def parse_file(data: bytes, file: str) -> Any:
     name = file.lower()
     try:
         text = data.decode(json.detect_encoding(data))
+        if name.endswith(".json") and len(text) > _PLAINLY_DATA and '"components"' not in text:
+            return None  # Parsed, it would take over ten times its size.
         if not name.endswith(YAML):
             return orjson.loads(text)
         # Other tools' YAML, which may be a template that does not parse, is none of our business.

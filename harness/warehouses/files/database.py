@@ -14,10 +14,12 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from harness.model.columns import Column, Kind
+from harness.model.interrupts import stoppable
 from harness.model.problems import Location, Problem
 from harness.warehouses.files.types import from_duckdb
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
 _MEGABYTES_PER_THREAD = 300
@@ -54,11 +56,17 @@ class Database:
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         import duckdb
 
+        def fetch(script: str) -> list[tuple[Any, ...]]:
+            return stoppable(lambda: self.connection.execute(script).fetchall(), self.connection.interrupt)
+
         try:
-            return self.connection.execute(sql).fetchall()
+            return fetch(sql)
         except duckdb.OutOfMemoryException:
             # Very wide rows need more than the usual allowance before anything can spill.
-            return self.connection.execute(f"RESET memory_limit; {sql}").fetchall()
+            return fetch(f"RESET memory_limit; {sql}")
+
+    def arrow(self, sql: str) -> pa.Table:
+        return stoppable(lambda: self.connection.sql(sql).to_arrow_table(), self.connection.interrupt)
 
     def keep(self, sql: str) -> str:
         """Store a query's rows, and return the name of their table."""

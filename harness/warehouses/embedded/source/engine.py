@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from duckdb.func import FunctionNullHandling
 
+from harness.model.interrupts import stoppable
 from harness.model.problems import CannotRun, Problem, StepFailed, Unsupported
 from harness.warehouses.embedded.source.values import FAILED, NO_ERROR, REFUSED
 
@@ -52,7 +53,7 @@ class Engine:
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         with self._explained():
-            return self._db.execute(sql).fetchall()
+            return stoppable(lambda: self._db.execute(sql).fetchall(), self.interrupt)
 
     def count(self, sql: str) -> int:
         """Run a statement that answers with one number."""
@@ -60,7 +61,7 @@ class Engine:
 
     def arrow(self, sql: str) -> pa.Table:
         with self._explained():
-            return self._db.sql(sql).to_arrow_table()
+            return stoppable(lambda: self._db.sql(sql).to_arrow_table(), self.interrupt)
 
     def shape(self, sql: str) -> list[tuple[str, Any]]:
         """The names and DuckDB types of a query's columns, which proves that it binds."""
@@ -99,6 +100,9 @@ class Engine:
             )
             self._functions[key] = name
         return self._functions[key]
+
+    def interrupt(self) -> None:
+        self._db.interrupt()
 
     def close(self) -> None:
         self._db.close()

@@ -43,12 +43,15 @@ class EmbeddedSource:
         self.description = f"DuckDB {duckdb.__version__} standing in for {Dialect(dialect).label}"
         self._session = Session(Dialect(dialect), checked(settings or SourceSettings(), Dialect(dialect)))
         self._lock = RLock()
+        self._cancelled = False
 
     @property
     def settings(self) -> Mapping[str, str]:
         return in_force(self._session)
 
     def execute(self, sql: str) -> Effect:
+        if self._cancelled:
+            raise CannotRun("the run was interrupted")
         with self._statement() as scope:
             outcome = statements.run(self._session, sql)
             if isinstance(outcome, Effect):
@@ -119,6 +122,10 @@ class EmbeddedSource:
                 self._session.engine.run(
                     f"COPY ({_selected(rows, scope, names)}) TO {quoted(str(file))} (FORMAT parquet)"
                 )
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._session.engine.interrupt()
 
     def close(self) -> None:
         with self._lock:

@@ -77,6 +77,9 @@ class Session:
         except PySparkException as error:
             self._server.wait()  # If the server is gone, that is the thing to say.
             raise as_problem(str(error), sql) from None
+        except KeyboardInterrupt:
+            self.interrupt()  # The server would go on with the query.
+            raise
 
     def _analyze(self, sql: str) -> tuple[DataFrame, str]:
         """Run a command, or resolve a query. Also gives the text that Spark accepted."""
@@ -89,6 +92,11 @@ class Session:
                 except PySparkException as error:
                     if not lowering.learn_from(error):
                         raise
+
+    def interrupt(self) -> None:
+        for client in self._clients[:1]:
+            with contextlib.suppress(PySparkException):  # The server may be gone.
+                client.interruptAll()
 
     def run(self, sql: str) -> DataFrame:
         return self._analyze(sql)[0]
@@ -188,6 +196,10 @@ class Sessions:
     def share(self) -> Session:
         self.current.is_shared = self.current.has_state = True
         return self.current
+
+    def interrupt(self) -> None:
+        for session in list(self._stack):
+            session.interrupt()
 
     def renew(self) -> None:
         self.close()

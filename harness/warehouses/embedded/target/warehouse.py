@@ -11,6 +11,7 @@ from pyspark.sql.connect.session import SparkSession
 
 from harness.model.columns import Column
 from harness.model.names import TableName
+from harness.model.problems import CannotRun
 from harness.model.trace import Effect
 from harness.warehouses.embedded.target import statements, transfer
 from harness.warehouses.embedded.target.errors import syntax_problem
@@ -46,6 +47,7 @@ class EmbeddedTarget:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._sessions = Sessions(server)
+        self._cancelled = False
 
     @property
     def description(self) -> str:
@@ -73,6 +75,8 @@ class EmbeddedTarget:
         return self._sessions.separate()
 
     def execute(self, sql: str) -> Effect:
+        if self._cancelled:
+            raise CannotRun("the run was interrupted")
         with _reading(sql) as statement:
             if (effect := statements.lower(self._store, statement)) is not None:
                 return effect
@@ -124,6 +128,10 @@ class EmbeddedTarget:
 
     def export(self, table: TableName, parquet: Path) -> None:
         transfer.export(self._store, self._store.resolve(table.parts), parquet)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._sessions.interrupt()
 
     def close(self) -> None:
         """End the session, and remove the schemas and tables that were made through it."""
