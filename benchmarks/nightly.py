@@ -9,10 +9,8 @@ an estate a tenth the size.
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 KEYS = ("order_id", "region,order_date")
@@ -32,27 +30,9 @@ def compare_alone(root):
     print(different)
 
 
-def measured(command, root):
-    """Its output, its seconds and its peak megabytes."""
-    import psutil
-
-    with tempfile.TemporaryFile() as out:
-        started, peak = time.perf_counter(), 0
-        process = psutil.Popen([sys.executable, *command], cwd=root, stdout=out, stderr=subprocess.DEVNULL)
-        while True:
-            try:
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(True)]))
-                process.wait(0.1)
-                break
-            except (psutil.TimeoutExpired, psutil.NoSuchProcess):
-                continue
-        seconds = time.perf_counter() - started
-        out.seek(0)
-        return json.load(out), seconds, peak / 2**20
-
-
 def main():
     from estates import write_estate, write_snapshots
+    from measuring import measured
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pipelines", type=int, default=300)
@@ -67,9 +47,11 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             root = write_estate(Path(folder), count)
             write_snapshots(root, count, arguments.rows)
-            different, alone, _ = measured([str(Path(__file__).resolve()), "--alone"], root)
-            morning, observing, memory = measured(["-m", "harness", "nightly", "--observe", "--json"], root)
-        counts = morning["counts"]
+            _, different, alone, _ = measured([str(Path(__file__).resolve()), "--alone"], root)
+            _, morning, observing, memory = measured(
+                ["-m", "harness", "nightly", "--observe", "--json"], root
+            )
+        counts, different = json.loads(morning)["counts"], int(different)
         assert (counts["different"], counts["equivalent"]) == (different, count - different), counts
         first = first or memory
         print(
