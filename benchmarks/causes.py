@@ -17,7 +17,7 @@ from pathlib import Path
 import yaml
 
 from harness.certify.certify import certify
-from harness.certify.planner import Planner
+from harness.certify.planning.planner import Planner
 from harness.config.project import Configuration
 from harness.report.diagnosis import cause_names, render
 

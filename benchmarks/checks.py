@@ -13,7 +13,7 @@ from statistics import median
 
 import duckdb
 
-from harness.certify.engines import open_embedded
+from harness.certify.running.engines import open_embedded
 from harness.checks import Subject, validate
 from harness.model.checks import Action, Check, CheckKind, Threshold
 from harness.model.names import TableName

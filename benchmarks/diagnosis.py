@@ -21,8 +21,8 @@ from statistics import median
 import duckdb
 
 from harness.certify import certify as certifying
-from harness.certify import judge as judging
-from harness.certify.planner import Planner
+from harness.certify.judging import judge as judging
+from harness.certify.planning.planner import Planner
 from harness.config.project import Configuration
 
 ROOT = Path(__file__).parents[1]

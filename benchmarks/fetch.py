@@ -55,7 +55,7 @@ def own_ways(engine: str, warehouse: Any, sql: str) -> dict[str, Callable[[], in
 
 
 def measure(side: dict[str, Any], sql: str, rows: int, compare: bool) -> dict[str, Any]:
-    from harness.certify.engines import open_warehouse
+    from harness.certify.running.engines import open_warehouse
     from harness.config.settings import Environment
 
     role = "target" if side["type"] == "spark" else "source"

@@ -18,7 +18,7 @@ from pathlib import Path
 import yaml
 
 from harness.certify.certify import certify
-from harness.certify.planner import Planner
+from harness.certify.planning.planner import Planner
 from harness.config.project import Configuration
 
 ROOT = Path(__file__).parents[1]

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.certify.outputs import VERDICTS, compare_rows, was_changed
-from harness.certify.pair import run_original
-from harness.certify.plan import Plan
+from harness.certify.judging.outputs import VERDICTS, compare_rows, was_changed
+from harness.certify.planning.plan import Plan
 from harness.certify.provenance import fit_to_keep, side_record
-from harness.certify.side import Rows, Side
-from harness.certify.staging import starts_afresh
+from harness.certify.running.pair import run_original
+from harness.certify.running.side import Rows, Side
+from harness.certify.running.staging import starts_afresh
 from harness.evidence.store import new_id
 from harness.model.names import TableName
 from harness.model.problems import CannotRun, Problem

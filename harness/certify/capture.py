@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from harness.certify.pairing import could_be_same
-from harness.certify.plan import Plan
-from harness.certify.same_inputs import known_inputs
+from harness.certify.planning.pairing import could_be_same
+from harness.certify.planning.plan import Plan
+from harness.certify.running.same_inputs import known_inputs
 from harness.model.names import TableName
 from harness.model.problems import Problem
 from harness.model.secrets import redact

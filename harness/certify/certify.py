@@ -7,16 +7,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.certify.coverage import Meter
-from harness.certify.diagnosing import diagnosed
-from harness.certify.fixtures import Replayer, fixtures_of
-from harness.certify.judge import Expectation, judge
-from harness.certify.pair import Pair, Progress, run_pair
-from harness.certify.plan import Plan
-from harness.certify.probes import Probes, probed_checks
+from harness.certify.judging.diagnosing import diagnosed
+from harness.certify.judging.judge import Expectation, judge
+from harness.certify.planning.plan import Plan
 from harness.certify.provenance import fit_to_keep, with_sides
-from harness.certify.scenarios import run_scenario
-from harness.certify.side import Side
+from harness.certify.replaying.fixtures import Replayer, fixtures_of
+from harness.certify.replaying.probes import Probes, probed_checks
+from harness.certify.replaying.scenarios import run_scenario
+from harness.certify.running.coverage import Meter
+from harness.certify.running.pair import Pair, Progress, run_pair
+from harness.certify.running.side import Side
 from harness.config.project import Configuration
 from harness.evidence.store import new_id
 from harness.model.problems import Problem, explain
@@ -24,7 +24,7 @@ from harness.model.record import Judgement, Reason, RunRecord, Verdict
 from harness.model.stress import STRESS, Stress
 
 if TYPE_CHECKING:
-    from harness.certify.stress_inputs import Subject
+    from harness.certify.stress.inputs import Subject
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def certify(
         if name not in skipped_scenarios:
             scenarios[name] = Replayer(plan, staging, work, progress, name).replay(folder)
     if subject:
-        from harness.certify.stress import stress
+        from harness.certify.stress.search import stress
 
         result, found = stress(subject, Replayer(plan, staging, work, progress, STRESS))
         record, scenarios = replace(record, stress=result), scenarios | {one.name: one for one in found}
@@ -93,7 +93,7 @@ def could_not_run(pipeline: str, configuration: Configuration, why: str) -> Cert
 
 def _before_stress(record: RunRecord, pair: Pair) -> tuple[RunRecord, "Subject | None"]:
     """The generator takes the inputs' schemas from the run, while its tables are still there."""
-    from harness.certify.stress_inputs import BadConstraint, subject_of
+    from harness.certify.stress.inputs import BadConstraint, subject_of
 
     judgement = record.judgement
     if judgement.verdict is Verdict.DIFFERENT:

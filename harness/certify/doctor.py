@@ -12,9 +12,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.certify.engines import defaults_on, open_warehouse
-from harness.certify.plan import MovedJob, Plan
-from harness.certify.same_inputs import known_inputs, named_by_conversions
+from harness.certify.planning.plan import MovedJob, Plan
+from harness.certify.running.engines import defaults_on, open_warehouse
+from harness.certify.running.same_inputs import known_inputs, named_by_conversions
 from harness.config.connections import Databricks, Embedded, Live, Side
 from harness.config.settings import Environment
 from harness.model.names import TableName

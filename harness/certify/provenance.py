@@ -9,11 +9,11 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from harness.certify import fingerprints
-from harness.certify.pair import Pair
-from harness.certify.plan import Plan
-from harness.certify.side import Side
-from harness.certify.waiving import unused_waivers
+from harness.certify.judging.waiving import unused_waivers
+from harness.certify.planning import fingerprints
+from harness.certify.planning.plan import Plan
+from harness.certify.running.pair import Pair
+from harness.certify.running.side import Side
 from harness.config.connections import Live
 from harness.config.project import Configuration
 from harness.evidence.masking import without_cells

@@ -11,7 +11,7 @@ from harness.checks.expectations import expectation_of
 from harness.checks.metrics import Figure, Incomparable, Metric, NotInSql, figure, query_tables
 from harness.checks.stock import run_in_pandas
 from harness.model.checks import Check, CheckResult
-from harness.model.names import TableName
+from harness.model.names import TableName, folded
 from harness.model.problems import CannotRun, Problem
 
 _ROW_COUNT = Figure("COUNT(*)")
@@ -34,7 +34,7 @@ def validate(
     """One table's checks, in one query. `locate` finds another table of the same side."""
     tasks = [_Task(check.id, generated=not check.expectation) for check in checks]
     # Queries are in Databricks SQL, which folds names, so the job's own spelling is kept beside it.
-    spelt = {_folded(check.other_table): check.other_table for check in checks if check.other_table}
+    spelt = {folded(check.other_table): check.other_table for check in checks if check.other_table}
     others: dict[TableName, Subject] = {}
     for task, check in zip(tasks, checks, strict=True):
         try:
@@ -160,10 +160,6 @@ def _missing(table: TableName) -> Subject:
 
 def _counts_only() -> dict[str, Any]:
     return {"result_format": {"result_format": "BASIC"}}
-
-
-def _folded(table: TableName) -> TableName:
-    return TableName(table.name.lower(), table.schema.lower(), table.catalog.lower())
 
 
 def _plain(value: Any) -> Any:

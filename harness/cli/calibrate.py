@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.certify.calibration import MatillionRun, calibrate
-from harness.certify.engines import configuration_here
-from harness.certify.plan import Plan
-from harness.certify.planner import Planner
+from harness.certify.planning.plan import Plan
+from harness.certify.planning.planner import Planner
+from harness.certify.running.engines import configuration_here
 from harness.cli import options
 from harness.config.assignments import parse_assignments
 from harness.config.nightly import TableSettings

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from harness.certify.capture import captured_script
-from harness.certify.engines import open_warehouse
+from harness.certify.running.engines import open_warehouse
 from harness.cli.calibrate import add_run_arguments, plans_for
 from harness.config.connections import Live
 from harness.evidence.store import write_whole

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from harness.certify.planner import Planner
-from harness.certify.suites import for_databricks
+from harness.certify.planning.planner import Planner
+from harness.certify.planning.suites import for_databricks
 from harness.checks import find_checks
 from harness.checks.gx_project import Written, write_project
 from harness.checks.suites import PROJECT_FOLDER

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import timedelta
 
-from harness.certify.engines import configuration_here, open_warehouse
+from harness.certify.running.engines import configuration_here, open_warehouse
 from harness.cli import options
 from harness.config.connections import Live
 from harness.model.durations import duration_option

@@ -81,7 +81,7 @@ def _side(text: str, environment: str | None, stack: ExitStack) -> object:
     side, colon, name = text.partition(":")
     if not colon or side not in ("source", "target"):
         return Path(text)
-    from harness.certify.engines import open_table
+    from harness.certify.running.engines import open_table
 
     return WarehouseTable(*stack.enter_context(open_table(side, name, environment)))
 

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from harness.certify.doctor import Finding, State, examine
-from harness.certify.plan import Plan
-from harness.certify.planner import Planner
+from harness.certify.planning.plan import Plan
+from harness.certify.planning.planner import Planner
 from harness.cli import options
 from harness.config.project import Configuration, find_root
 from harness.config.settings import Environment

@@ -51,7 +51,7 @@ def read_evidence(folder: Path, with_inventory: bool = False) -> Evidence:
 
 
 def _scope(configuration: Configuration, recorded: dict[str, Pipeline], with_inventory: bool) -> Scope:
-    from harness.certify.present import Present
+    from harness.certify.planning.present import Present
 
     settings, present = configuration.settings, Present(configuration)
     today = settings.nightly.business_date(datetime.now(UTC))

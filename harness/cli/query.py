@@ -11,13 +11,13 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from harness.certify.running.engines import open_embedded
 from harness.model.problems import Problem
 from harness.sql.types.model import Dialect
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from harness.warehouses.protocol import Warehouse
 
 Rows = list[list[str | None]]
 _GIVES_ROWS = {"SELECT", "WITH", "VALUES", "FROM", "TABLE", "SHOW", "DESCRIBE", "DESC", "EXPLAIN", "("}
@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
     if not pieces:
         raise Problem("there is no SQL to run")
     *earlier, last = (piece.sql for piece in pieces)
-    with closing(_open(arguments.side, dialect)) as warehouse:
+    with closing(open_embedded(dialect if arguments.side == "source" else "databricks")) as warehouse:
         for sql in earlier:
             warehouse.execute(sql)
         if word(tokenize(last, dialect)[0]) in _GIVES_ROWS:
@@ -60,17 +60,6 @@ def run(arguments: Namespace) -> int:
             columns, rows = ["rows affected"], [[_text(warehouse.execute(last).rows)]]
     print(json.dumps({"columns": columns, "rows": rows}) if arguments.json else _as_table(columns, rows))
     return 0
-
-
-def _open(side: str, dialect: str) -> Warehouse:
-    if side == "source":
-        from harness.warehouses.embedded.source import EmbeddedSource
-
-        return EmbeddedSource(dialect)
-    from harness.warehouses.embedded.target.server import shared_server
-    from harness.warehouses.embedded.target.warehouse import EmbeddedTarget
-
-    return EmbeddedTarget(shared_server())
 
 
 def _texts(column: pa.ChunkedArray) -> list[str | None]:

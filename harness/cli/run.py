@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.certify.engines import open_session
+from harness.certify.running.engines import open_session
 from harness.cli import options
 from harness.config.assignments import parse_assignments
 from harness.config.flow import FlowSettings

@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from harness.cli import options
 from harness.cli.evidence import evidence_folder
 from harness.evidence.audit import verify
+from harness.model.phrases import counted
 from harness.model.problems import Location, Problem, shown
 from harness.report.comparison import table
-from harness.report.wording import counted
 
 _MOST_SHOWN = 50
 

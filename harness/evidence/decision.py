@@ -10,6 +10,7 @@ from harness.evidence.audit import Fault
 from harness.evidence.policy import Standing, matches, weigh
 from harness.evidence.runs import Pipeline
 from harness.evidence.scope import Scope
+from harness.model.phrases import listed
 from harness.model.problems import Problem, did_you_mean
 from harness.model.waivers import Waived
 
@@ -71,17 +72,17 @@ class Decision:
         if self.faults or self.unreadable:
             return "its evidence is not intact"
         if rehearsed := [one.name for one in self.pipelines if one.is_only_rehearsed]:
-            whose = "it" if len(rehearsed) == len(self.pipelines) else _some(rehearsed)
+            whose = "it" if len(rehearsed) == len(self.pipelines) else listed(rehearsed, 4)
             return f"{whose} rest{'s' * (whose == 'it' or len(rehearsed) == 1)} on rehearsals or partial runs"
         return "" if any(one.history.slots for one in self.pipelines) else "it holds no live run"
 
     @property
     def reasons(self) -> list[str]:
         damage = [*map(str, self.faults), *self.unreadable]
-        found = [f"The evidence is not intact: {_some(damage)}."] if damage else []
+        found = [f"The evidence is not intact: {listed(damage, 4)}."] if damage else []
         found += Wave("", self.pipelines, self.entry_jobs).reasons
         if broken := self.scope.broken_exports:
-            found.append(f"The inventory may lack jobs, since exports cannot be read: {_some(broken)}.")
+            found.append(f"The inventory may lack jobs, since exports cannot be read: {listed(broken, 4)}.")
         return found or ([f"The pack is not valid for cutover: {self.not_valid}."] if self.not_valid else [])
 
 
@@ -223,8 +224,4 @@ def _waiver_uses(standings: Sequence[Standing], scope: Scope, of_all_pipelines: 
 
 def _naming(names: Sequence[str], noun: str, state: str) -> list[str]:
     subject = f"1 {noun} is" if len(names) == 1 else f"{len(names):,} {noun}s are"
-    return [f"{subject} {state}: {_some(names)}."] if names else []
-
-
-def _some(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return [f"{subject} {state}: {listed(names, 4)}."] if names else []

@@ -27,3 +27,7 @@ class TableName:
         if self.catalog and not self.schema:
             return f"{self.catalog}..{self.name}"
         return ".".join(self.parts)
+
+
+def folded(table: TableName) -> TableName:
+    return TableName(table.name.casefold(), table.schema.casefold(), table.catalog.casefold())

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from harness.certify.spark import start_spark
+from harness.certify.running.spark import start_spark
 from harness.config.project import Configuration
 from harness.evidence import store
 from harness.model.interrupts import out_of_time

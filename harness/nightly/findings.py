@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from harness.model.morning import Finding
 from harness.model.observation import ObservedTable
+from harness.model.phrases import listed
 from harness.model.record import Judgement, OutputResult, RunRecord, Verdict
 
 _PARTICULARS = re.compile(r"(?<!\w)'[^']*'|\"[^\"]*\"|`[^`]*`|\S*[\d_/]\S*|\w+\.\w\S*")
@@ -93,7 +94,7 @@ def _of_output(output: OutputResult, table: ObservedTable, where: str) -> Iterat
         return
     counts = [f"{n:,} {kind}" for kind in ("missing", "extra", "changed") if (n := getattr(found.rows, kind))]
     parts = [f"{', '.join(counts)} of {found.rows.source:,} rows" if counts else "", *found.schema[:2]]
-    parts[0] += f", in {_some(list(found.columns))}" if found.columns else ""
+    parts[0] += f", in {listed(list(found.columns), 3)}" if found.columns else ""
     detail = "; ".join(part.rstrip(".") for part in (*parts, output.note) if part)
     causes = [cause.name for cause in output.diagnosis.causes] if output.diagnosis else []
     age = table.inheritance
@@ -108,12 +109,8 @@ def _shape(output: OutputResult) -> str:
     if found is None or found.schema:
         return "the columns do not pair"
     if found.columns:
-        return f"values differ in {_some([name.upper() for name in found.columns])}"
+        return f"values differ in {listed([name.upper() for name in found.columns], 3)}"
     return "rows are " + " and ".join(kind for kind in ("missing", "extra") if getattr(found.rows, kind))
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _in_general(message: str) -> str:

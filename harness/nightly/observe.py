@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import mkdtemp
 from zoneinfo import ZoneInfo
 
-from harness.certify.outputs import VERDICTS
-from harness.certify.plan import Plan
+from harness.certify.judging.outputs import VERDICTS
+from harness.certify.judging.waiving import waived
+from harness.certify.planning.plan import Plan
 from harness.certify.provenance import fit_to_keep
-from harness.certify.waiving import waived
 from harness.config.nightly import Night
 from harness.evidence.store import new_id
 from harness.model.comparison import Comparison

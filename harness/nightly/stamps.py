@@ -9,10 +9,9 @@ from typing import Literal
 
 from sqlglot import exp
 
-from harness.certify.pairing import folded
-from harness.certify.plan import Plan
+from harness.certify.planning.plan import Plan
 from harness.config.nightly import TableSettings
-from harness.model.names import TableName
+from harness.model.names import TableName, folded
 from harness.model.observation import Unpinned
 from harness.sql.lineage import Field, Relation, ancestors, input_columns
 from harness.sql.lineage.walk import volatility

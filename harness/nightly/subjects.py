@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from harness.certify.pairing import closest, folded
-from harness.certify.plan import Plan
-from harness.certify.reading import uses_in
+from harness.certify.planning.pairing import closest
+from harness.certify.planning.plan import Plan
+from harness.certify.planning.reading import uses_in
 from harness.config.nightly import ObserveSettings, TableSettings
 from harness.matillion.flow.outlined import Role, When
 from harness.matillion.lineage import UNKNOWN, TracedStep
-from harness.model.names import TableName
+from harness.model.names import TableName, folded
 from harness.model.problems import Problem, did_you_mean
 from harness.sandbox.scratch import Names
 from harness.sql.lineage import Version

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from sqlglot import exp
 
-from harness.certify.engines import open_warehouse
-from harness.certify.pairing import could_be_same, folded
+from harness.certify.planning.pairing import could_be_same
+from harness.certify.running.engines import open_warehouse
 from harness.config.connections import Live
 from harness.config.nightly import Night
 from harness.config.project import Configuration
-from harness.model.names import TableName
+from harness.model.names import TableName, folded
 from harness.model.problems import Location, Problem, shown
 from harness.model.record import SideRecord
 from harness.reconcile import WarehouseTable

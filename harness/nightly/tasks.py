@@ -8,13 +8,12 @@ from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness.certify import fingerprints
 from harness.certify.certify import certify, could_not_run
-from harness.certify.pairing import folded
-from harness.certify.plan import Plan
-from harness.certify.planner import Planner
+from harness.certify.planning import fingerprints
+from harness.certify.planning.plan import Plan
+from harness.certify.planning.planner import Planner
 from harness.config.project import Configuration
-from harness.model.names import TableName
+from harness.model.names import TableName, folded
 from harness.model.problems import Problem, did_you_mean, explain
 from harness.model.record import RunRecord, Verdict
 from harness.nightly.messages import Batch, Done, Survey, Work

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from harness.certify.pairing import could_be_same
+from harness.certify.planning.pairing import could_be_same
 from harness.model.comparison import Comparison
 from harness.model.names import TableName
 from harness.model.record import OutputResult, RunRecord, Verdict

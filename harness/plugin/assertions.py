@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.certify.fixtures import fixtures_of
-from harness.certify.pairing import closest
-from harness.certify.plan import Plan
-from harness.certify.probes import obstacle_to, probed_checks
-from harness.certify.suites import own_checks
+from harness.certify.planning.pairing import closest
+from harness.certify.planning.plan import Plan
+from harness.certify.planning.suites import own_checks
+from harness.certify.replaying.fixtures import fixtures_of
+from harness.certify.replaying.probes import obstacle_to, probed_checks
 from harness.model.names import TableName
 from harness.model.record import OutputResult, RunRecord, Verdict
 from harness.model.stress import STRESS

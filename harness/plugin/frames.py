@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from harness.certify.pairing import closest
+from harness.certify.planning.pairing import closest
 from harness.model.names import TableName
 from harness.model.problems import did_you_mean
 from harness.model.record import RunRecord

@@ -76,7 +76,7 @@ class Hooks:
 
     @cached_property
     def runs(self) -> Runs:
-        from harness.certify.planner import Planner
+        from harness.certify.planning.planner import Planner
         from harness.evidence.store import DEFAULT_FOLDER
         from harness.plugin.runs import Runs
 
@@ -181,7 +181,7 @@ class Hooks:
             self.runs.share_spark(url)
 
     def _start_spark(self) -> str | None:
-        from harness.certify.spark import start_spark
+        from harness.certify.running.spark import start_spark
 
         return start_spark(self.configuration)
 

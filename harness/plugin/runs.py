@@ -11,10 +11,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from harness.certify.certify import Certified, certify, could_not_run
-from harness.certify.pair import Progress
-from harness.certify.plan import Plan
-from harness.certify.planner import Planner
-from harness.certify.warming import start_imports
+from harness.certify.planning.plan import Plan
+from harness.certify.planning.planner import Planner
+from harness.certify.running.pair import Progress
+from harness.certify.running.warming import start_imports
 from harness.evidence import store
 from harness.model.interrupts import time_limit
 from harness.model.problems import explain

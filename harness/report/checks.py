@@ -5,8 +5,8 @@ from typing import Any
 
 from harness.checks.gx_project import Written
 from harness.model.checks import Check, Findings
+from harness.model.phrases import counted
 from harness.model.problems import shown
-from harness.report.wording import counted
 
 
 def as_text(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.model.columns import Kind
 from harness.model.comparison import Comparison, Difference, Outcome, SampleRow, shared_start
+from harness.model.phrases import counted, printable
 
 _WIDEST_CELL = 40
 _WIDEST_TABLE = 110
@@ -33,16 +34,16 @@ def headline(comparison: Comparison) -> str:
     if comparison.verdict is Outcome.INCONCLUSIVE:
         return f"inconclusive: {comparison.reason}"
     if comparison.matches:
-        return f"match: {_counted(rows.source, 'row')}, {_counted(len(comparison.compared), 'column')}"
+        return f"match: {counted(rows.source, 'row')}, {counted(len(comparison.compared), 'column')}"
     counts = f"{rows.missing:,} missing, {rows.extra:,} extra, {rows.changed:,} changed"
     found = counts if rows.differing else "the columns differ"
-    return f"mismatch: {found} (source {_counted(rows.source, 'row')}, target {rows.target:,})"
+    return f"mismatch: {found} (source {counted(rows.source, 'row')}, target {rows.target:,})"
 
 
 def notes(comparison: Comparison) -> Iterator[str]:
     yield from comparison.notices
     for name, cells in comparison.tolerated.items():
-        yield f"{name}: {_counted(cells, 'cell')} passed only within the tolerance."
+        yield f"{name}: {counted(cells, 'cell')} passed only within the tolerance."
     if comparison.suggested_key:
         names = ", ".join(comparison.suggested_key)
         yield f"{names} is unique on both sides. Make it the key to see which cells changed."
@@ -53,20 +54,12 @@ def show(value: str | None, kind: str, skip: int = 0) -> str:
     if value is None:
         return "NULL"
     part = value[skip : skip + _WIDEST_CELL]
-    shown = repr(part) if kind == Kind.TEXT else _printable(part)
+    shown = repr(part) if kind == Kind.TEXT else printable(part)
     return ("…" if skip else "") + shown + ("…" if len(value) > skip + _WIDEST_CELL else "")
 
 
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _bullets(heading: str, items: Sequence[str]) -> list[str]:
-    return [heading, *(f"  - {_printable(item)}" for item in items)] if items else []
+    return [heading, *(f"  - {printable(item)}" for item in items)] if items else []
 
 
 def _columns(comparison: Comparison) -> list[str]:
@@ -120,6 +113,6 @@ def _whole(comparison: Comparison, rows: Sequence[SampleRow]) -> list[str]:
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    rows = [[_printable(cell) for cell in row] for row in rows]
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

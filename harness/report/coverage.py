@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from textwrap import shorten
 
 from harness.model.coverage import Aspect, Coverage, Point
-from harness.report.wording import listed
+from harness.model.phrases import listed
 
 _LONGEST_SQL = 60
 

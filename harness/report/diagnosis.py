@@ -16,9 +16,9 @@ from harness.model.diagnosis import (
     Origin,
     Unrepeatable,
 )
+from harness.model.phrases import counted, listed, printable
 from harness.model.problems import Location
 from harness.report.comparison import show, side_by_side, table
-from harness.report.wording import counted, listed
 
 _WIDTH = 108
 _LABEL = 12
@@ -184,15 +184,15 @@ def _origin(origin: Origin, kinds: Mapping[str, str]) -> Iterator[str]:
 def _cause(cause: Cause, shown: str = "") -> Iterator[str]:
     yield from _field("cause", f"{cause_heading(cause)}. {cause.why}")
     if cause.fix:
-        yield "fix".ljust(_LABEL) + _printable(cause.fix.new)
+        yield "fix".ljust(_LABEL) + printable(cause.fix.new)
         instead = "" if cause.fix.old.text in ("", shown) else f"in place of {cause.fix.old.text}; "
-        yield " " * _LABEL + _printable(f"({instead}{fix_status(cause.fix)})")
+        yield " " * _LABEL + printable(f"({instead}{fix_status(cause.fix)})")
     yield from _field("" if cause.fix else "fix", cause.advice)
 
 
 def _code(label: str, excerpt: Excerpt) -> Iterator[str]:
     """Code is never wrapped, so that it can be copied."""
-    yield label.ljust(_LABEL) + _printable(excerpt.text or "(no such step)")
+    yield label.ljust(_LABEL) + printable(excerpt.text or "(no such step)")
     if excerpt.at.file:
         yield " " * _LABEL + place(excerpt.at)
 
@@ -204,8 +204,4 @@ def _field(label: str, text: str) -> Iterator[str]:
         for line in textwrap.wrap(part, _WIDTH - _LABEL - 5, break_long_words=False, break_on_hyphens=False)
     )
     for index, line in enumerate(lines):
-        yield ("" if index else label).ljust(_LABEL) + _printable(line)
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
+        yield ("" if index else label).ljust(_LABEL) + printable(line)

@@ -5,8 +5,9 @@ from typing import Any
 
 from harness.evidence.policy import Standing
 from harness.evidence.runs import Run, State
+from harness.model.phrases import listed
 from harness.report.comparison import table
-from harness.report.wording import REHEARSAL, listed
+from harness.report.wording import REHEARSAL
 
 MARKS = {
     State.EQUIVALENT: "=",

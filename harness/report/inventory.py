@@ -9,9 +9,9 @@ from typing import Any
 
 from harness.estate.complexity import Complexity
 from harness.estate.inventory import Entry, Inventory
+from harness.model.phrases import counted, listed
 from harness.report.comparison import table
 from harness.report.drawing import Arrow, Box, draw_each_group
-from harness.report.wording import counted, listed
 
 _DIMENSIONS = [dimension.name for dimension in fields(Complexity)]
 _WIDEST_NAME = 44

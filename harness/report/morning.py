@@ -7,7 +7,7 @@ from dataclasses import asdict
 from xml.etree import ElementTree
 
 from harness.model.morning import Change, Entry, Finding, Group, Morning, State
-from harness.report.wording import counted, listed
+from harness.model.phrases import counted, listed
 
 _REHEARSAL = "{} read files or ran on stand-in engines. A rehearsal does not count toward cutover."
 _MOST_LISTED = 10  # of one group

@@ -11,10 +11,10 @@ from harness.evidence.audit import PACK_FORMAT
 from harness.evidence.decision import Decision, SignOff
 from harness.evidence.policy import Standing
 from harness.evidence.runs import State
+from harness.model.phrases import counted, listed
 from harness.model.record import Verdict
 from harness.report import coverage, history, wording
 from harness.report.comparison import table
-from harness.report.wording import counted, listed
 
 _MOST_ROWS = 40
 

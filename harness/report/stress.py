@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from harness.model.phrases import counted, listed
 from harness.model.record import RunRecord
 from harness.model.stress import Finding, GivenRow, Stress
 from harness.report import comparison, coverage
-from harness.report.wording import counted, listed
 
 
 def headline(stress: Stress) -> str:

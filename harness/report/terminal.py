@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from textwrap import indent
 
+from harness.model.phrases import counted
 from harness.model.record import (
     CheckOutcome,
     Judgement,
@@ -14,7 +15,7 @@ from harness.model.record import (
     Verdict,
 )
 from harness.report import comparison, coverage, diagnosis, stress
-from harness.report.wording import REHEARSAL, counted, in_brief, mode, not_verified, of_run
+from harness.report.wording import REHEARSAL, in_brief, mode, not_verified, of_run
 
 _COLOURS = {Verdict.EQUIVALENT: "green", Verdict.INCONCLUSIVE: "yellow", Verdict.DIFFERENT: "red"}
 _MOST_PASSES_LISTED = 10

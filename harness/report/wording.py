@@ -1,19 +1,12 @@
 """Sentences that every view of a record shares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from harness.model.phrases import counted, listed
 from harness.model.record import RunRecord, ScenarioResult, Verdict
 from harness.model.trace import Status
 
 REHEARSAL = "A rehearsal runs on stand-in engines, and does not count toward cutover."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def mode(record: RunRecord) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 
-from harness.model.names import TableName
+from harness.model.names import TableName, folded
 from harness.model.problems import Location, Problem, did_you_mean, shown
 from harness.model.trace import Effect
 from harness.sandbox.definitions import Definition, read_definitions
@@ -83,7 +83,7 @@ def find_seeds(folders: Iterable[Path], dialect: str) -> dict[TableName, Seed]:
             seeds.setdefault(name, Seed(name)).file = file
         for script in _visible(folder, "*.[sS][qQ][lL]"):
             for name, definition in read_definitions(script, dialect):
-                seeds.setdefault(_lower(name), Seed(_lower(name))).definition = definition
+                seeds.setdefault(folded(name), Seed(folded(name))).definition = definition
     return seeds
 
 
@@ -101,14 +101,10 @@ def _data_files(folder: Path) -> dict[TableName, Path]:
         parts = path.relative_to(folder).parts
         inside_dataset = any(part.lower().endswith(".parquet") for part in parts[:-1])
         if path.suffix.lower() in SUFFIXES and not inside_dataset:
-            name = _lower(TableName.parse(".".join([*parts[:-1], path.stem])))
+            name = folded(TableName.parse(".".join([*parts[:-1], path.stem])))
             if files.setdefault(name, path) != path:
                 raise Problem(f"this file and {shown(files[name])} both hold {name}", Location(shown(path)))
     return files
-
-
-def _lower(table: TableName) -> TableName:
-    return TableName(table.name.casefold(), table.schema.casefold(), table.catalog.casefold())
 
 
 @dataclass(frozen=True)
@@ -150,11 +146,11 @@ class SeededInputs:
         return SeededInput(seed, self._work, lambda column: self._spell(table, column))
 
     def tables(self, schema: str) -> list[str]:
-        wanted = _lower(self._rename(TableName("", schema))).schema
+        wanted = folded(self._rename(TableName("", schema))).schema
         return [name.name for name in self._seeds if self._schema(name) == wanted]
 
     def advice(self, table: TableName) -> str:
-        name = _lower(self._rename(table))
+        name = folded(self._rename(table))
         file = "/".join(name.parts) + ".csv"
         if not self._folders:
             return f"Name a folder with `data:` (or --data), and put its rows there as {file} or .parquet."
@@ -168,7 +164,7 @@ class SeededInputs:
         return "" if name.schema == self._default_schema else name.schema
 
     def _match(self, table: TableName, required: bool) -> Seed | None:
-        wanted = _lower(self._rename(table))
+        wanted = folded(self._rename(table))
         schema = self._schema(wanted)
         namesakes = [seed for name, seed in self._seeds.items() if name.name == wanted.name]
         in_schema = [seed for seed in namesakes if self._schema(seed.name) == schema]

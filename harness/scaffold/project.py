@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from harness.certify.pairing import could_be_same
-from harness.certify.reading import uses_in
+from harness.certify.planning.pairing import could_be_same
+from harness.certify.planning.reading import uses_in
 from harness.converted import find_conversions
 from harness.matillion.flow.outline import outline
 from harness.matillion.flow.outlined import Outline, When

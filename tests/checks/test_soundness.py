@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from hypothesis import given, note, settings
 
-from harness.certify.engines import open_embedded
+from harness.certify.running.engines import open_embedded
 from harness.checks import Subject, find_checks, validate
 from harness.config.flow import FlowSettings
 from harness.matillion.flow.outline import outline

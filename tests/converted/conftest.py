@@ -5,7 +5,7 @@ from textwrap import dedent
 
 import pytest
 
-from harness.certify.engines import open_session
+from harness.certify.running.engines import open_session
 from harness.converted import load_conversion, run_conversion
 from harness.model.problems import Location
 from harness.sandbox import Session

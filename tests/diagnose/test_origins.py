@@ -101,7 +101,7 @@ def test_a_diagnosis_that_breaks_leaves_the_verdict_and_a_pass_starts_none(proje
     def broken(*_):
         raise ValueError("no luck")
 
-    monkeypatch.setattr("harness.certify.inquiry.original_of", broken)
+    monkeypatch.setattr("harness.certify.judging.inquiry.original_of", broken)
     project.pipeline("CREATE TABLE t AS SELECT 1 AS n", "CREATE TABLE t AS SELECT 2 AS n", name="wrong")
     project.pipeline("CREATE TABLE t AS SELECT 1 AS n", "CREATE TABLE t AS SELECT 1 AS n", name="right")
     records = project.pytest().records

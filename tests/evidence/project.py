@@ -2,9 +2,9 @@
 
 import yaml
 
-from harness.certify.planner import Planner
+from harness.certify.judging.waiving import waived
+from harness.certify.planning.planner import Planner
 from harness.certify.provenance import fit_to_keep
-from harness.certify.waiving import waived
 from harness.config.project import Configuration
 from harness.evidence.store import save
 from harness.model.record import Judgement

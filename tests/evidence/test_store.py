@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.certify.fingerprints import fingerprint
-from harness.certify.planner import Planner
+from harness.certify.planning.fingerprints import fingerprint
+from harness.certify.planning.planner import Planner
 from harness.config.project import Configuration
 from harness.evidence import store
 from harness.evidence.audit import verify

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import harness
-from harness.certify.waiving import apply_waivers
+from harness.certify.judging.waiving import apply_waivers
 from harness.config.project import Configuration
 from harness.model.record import OutputResult, Verdict
 from tests.evidence.records import days_ago

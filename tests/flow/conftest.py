@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from harness.certify.engines import open_session
+from harness.certify.running.engines import open_session
 from harness.config.flow import FlowSettings
 from harness.matillion.flow.outline import outline
 from harness.matillion.flow.run import run_job

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness.certify.engines import open_session
+from harness.certify.running.engines import open_session
 from harness.matillion.flow.variables import static_resolver
 from harness.matillion.project import load_project
 from harness.matillion.transform import compile_transformation, run_transformation

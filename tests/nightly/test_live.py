@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import yaml
 
-from harness.certify.engines import open_warehouse
+from harness.certify.running.engines import open_warehouse
 from harness.config.settings import Environment
 from harness.model.names import TableName
 from tests.nightly.conftest import Estate, midday_zone

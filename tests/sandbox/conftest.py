@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harness.certify.engines import open_session
+from harness.certify.running.engines import open_session
 from harness.model.problems import Location
 from harness.sql.parse import split
 

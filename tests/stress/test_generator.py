@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.certify.coverage import Meter
-from harness.certify.pair import run_original
-from harness.certify.planner import Planner
-from harness.certify.stress_inputs import subject_of
-from harness.certify.stress_start import start
+from harness.certify.planning.planner import Planner
+from harness.certify.running.coverage import Meter
+from harness.certify.running.pair import run_original
+from harness.certify.stress.inputs import subject_of
+from harness.certify.stress.start import start
 from harness.config.project import Configuration
 from harness.diagnose.inputs.cases import rows_of
 from harness.model.trace import Trace

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.certify.engines import open_warehouse
+from harness.certify.running.engines import open_warehouse
 from harness.config.project import Configuration
 from harness.config.settings import Environment
 from harness.model.names import TableName

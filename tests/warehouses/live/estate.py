@@ -8,7 +8,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import yaml
 
-from harness.certify.engines import open_warehouse
+from harness.certify.running.engines import open_warehouse
 from harness.config.settings import Environment
 from harness.model.names import TableName
 from harness.sql.parse import fold

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.certify.pair import run_pair
-from harness.certify.planner import Planner
+from harness.certify.planning.planner import Planner
+from harness.certify.running.pair import run_pair
 from harness.config.project import Configuration
 from harness.model.record import Verdict
 from harness.model.trace import Status
@@ -55,7 +55,7 @@ def test_orders_certifies_end_to_end(live, snowflake_server, databricks_server):
 def test_production_is_unchanged_after_every_example_pipeline(live, tmp_path, monkeypatch):
     """The `live` fixture compares every production table with what it was."""
     # Comparing the inputs only reads, takes most of the time, and is part of the test above.
-    monkeypatch.setattr("harness.certify.same_inputs.InputComparison._difference", lambda *_: "")
+    monkeypatch.setattr("harness.certify.running.same_inputs.InputComparison._difference", lambda *_: "")
     unfinished = {}
     for name in set(Configuration(live.root).select([])) - {"orders"}:  # that one has the test above
         plan = Planner(Configuration(live.root)).plan(name)

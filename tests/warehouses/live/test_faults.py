@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from harness.certify.engines import open_warehouse
+from harness.certify.running.engines import open_warehouse
 from harness.config.settings import Environment
 from harness.model.problems import CannotRun
 from harness.sql.parse import fold

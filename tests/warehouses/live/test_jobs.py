@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harness.certify.engines import open_warehouse
+from harness.certify.running.engines import open_warehouse
 from harness.config.settings import Environment
 from harness.converted import load_conversion, run_conversion
 from harness.model.names import TableName

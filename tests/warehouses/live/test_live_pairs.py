@@ -6,8 +6,8 @@ import threading
 import pytest
 import yaml
 
-from harness.certify.pair import run_pair
-from harness.certify.planner import Planner
+from harness.certify.planning.planner import Planner
+from harness.certify.running.pair import run_pair
 from harness.config.project import Configuration
 from harness.model.record import Verdict
 from tests.warehouses.live.estate import configure

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from harness.certify.engines import open_warehouse
+from harness.certify.running.engines import open_warehouse
 from harness.config.settings import Environment
 from harness.model.names import TableName
 from harness.model.problems import CannotRun, Location, MissingInput, StepFailed

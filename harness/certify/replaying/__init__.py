@@ -1,0 +1,1 @@
+"""Further runs, on other input than the usual."""

@@ -1,0 +1,1 @@
+"""One repeatable run of both sides."""
