@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = "compare interfaces pipeline compile inventory checks fetch collection nightly signoff diagnosis causes stress"
+NAMES = (
+    "compare interfaces pipeline compile inventory checks fetch collection nightly signoff diagnosis causes "
+    "stress"
+)
 
 if __name__ == "__main__":
     failed = []

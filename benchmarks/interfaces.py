@@ -36,7 +36,7 @@ def table(title, sizes, prepare, features):
     print("|---" * (len(sizes) + 3) + "|")
     for (name, interface), runs in results.items():
         cells = " | ".join(f"{run.seconds:.1f} s, {run.megabytes:,.0f} MB" for run in runs)
-        print(f"| {name} | {interface} | {cells} | {runs[-1].seconds / runs[-2].seconds:.1f}× |", flush=True)
+        print(f"| {name} | {interface} | {cells} | {runs[-1].seconds / runs[-2].seconds:.1f}x |", flush=True)
 
 
 def files():
@@ -95,7 +95,6 @@ def pipeline():
         ("A pass", "`nightly --run`", (*HARNESS, "nightly", "--run", one), 0, "1 equivalent"),
         ("A failure, diagnosed", "pytest", (*PYTEST, f"--pipeline={name_of(1)}"), 1, "Why:"),
         ("`--probe`", "pytest", (*PYTEST, one, "--probe"), 0, passes),
-        ("`--stress`", "pytest", (*PYTEST, one, "--stress"), 0, passes),
         ("`--data-docs`", "pytest", (*PYTEST, one, "--data-docs"), 0, passes),
         (
             "The original alone",
@@ -104,7 +103,8 @@ def pipeline():
             0,
             "success",
         ),
-        ("Calibration", "`calibrate`", (*HARNESS, *built), 0, "match"),
+        ("Calibration", "`calibrate`", (*HARNESS, *built), 0, "equivalent"),
+        ("`--stress`, which finds a fault", "pytest", (*PYTEST, one, "--stress"), 1, "On generated input"),
     ]
     _start_spark()
     table("One pipeline; rows", (100, 100_000, 1_000_000), prepare, features)

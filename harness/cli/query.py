@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
     if not pieces:
         raise Problem("there is no SQL to run")
     *earlier, last = (piece.sql for piece in pieces)
-    with closing(open_embedded(dialect if arguments.side == "source" else "databricks")) as warehouse:
+    with closing(open_embedded(dialect)) as warehouse:
         for sql in earlier:
             warehouse.execute(sql)
         if word(tokenize(last, dialect)[0]) in _GIVES_ROWS:

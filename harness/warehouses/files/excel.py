@@ -1,6 +1,6 @@
 """Excel workbooks: the one sheet that holds data is read as a CSV file would be."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import datetime, time
 from pathlib import Path
@@ -14,46 +14,58 @@ from harness.warehouses.files.delimited import read_delimited
 
 
 def read_excel(database: Database, file: Path) -> Table:
-    copy = database.new_file(".csv")
     try:
-        # openpyxl warns of every style and extension that it skips.
-        with catch_warnings(action="ignore"), copy.open("w", encoding="utf-8", newline="") as stream:
-            stream.write("sep=,\n")
-            stream.writelines(",".join(map(_field, row)) + "\n" for row in _rows(file))
+        with catch_warnings(action="ignore"):  # openpyxl warns of every style and extension that it skips.
+            rows = _only_table(file)
     except (BadZipFile, KeyError, SyntaxError, ValueError):
         raise Problem("not a whole Excel workbook, or one with a password.", Location(str(file))) from None
+    copy, width = database.new_file(".csv"), max(cells for _, cells in rows)
+    with copy.open("w", encoding="utf-8", newline="") as stream:
+        stream.write("sep=,\n")
+        stream.writelines(f"{line}{',' * (width - max(cells, 1))}\n" for line, cells in rows)
     return read_delimited(database, copy, str(file))
 
 
-def _rows(file: Path) -> Iterator[list[object]]:
+def _only_table(file: Path) -> list[tuple[str, int]]:
+    """Each row as a line of CSV, with its number of cells."""
+    sheets: dict[str, list[tuple[str, int]]] = {}
+    blanks: set[tuple[str, int, int]] = set()
+    for title, row in _rows(file, saved_results=True):
+        values = [cell.value for cell in row]
+        blanks.update((title, c.row, c.column) for c in row if _may_lack_result(c))
+        while values and values[-1] is None:
+            values.pop()
+        sheets.setdefault(title, []).append((",".join(map(_field, values)), len(values)))
+    if blanks:
+        _require_saved_results(file, blanks)
+    filled = [title for title, rows in sheets.items() if any(cells for _, cells in rows)]
+    if len(filled) != 1:
+        cause = f"it has data on several sheets ({', '.join(filled)})" if filled else "it is empty"
+        raise Problem(f"{cause}. Save the one table as a workbook of its own.", Location(str(file)))
+    return sheets[filled[0]]
+
+
+def _rows(file: Path, saved_results: bool) -> Iterator[tuple[str, Sequence[Any]]]:
     from openpyxl import load_workbook
 
-    with (
-        closing(load_workbook(file, read_only=True)) as typed,
-        closing(load_workbook(file, read_only=True, data_only=True)) as computed,
-    ):
-        widths = {sheet.title: _width(sheet) for sheet in typed.worksheets if sheet.sheet_state == "visible"}
-        filled = [title for title, width in widths.items() if width]
-        if len(filled) != 1:
-            cause = f"it has data on several sheets ({', '.join(filled)})" if filled else "it is empty"
-            raise Problem(f"{cause}. Save the one table as a workbook of its own.", Location(str(file)))
-        sheets = typed[filled[0]], computed[filled[0]]
-        sheets[1].reset_dimensions()
-        for cells in zip(*(sheet.iter_rows(max_col=widths[filled[0]]) for sheet in sheets), strict=True):
-            yield [_value(cell, result, file) for cell, result in zip(*cells, strict=True)]
+    with closing(load_workbook(file, read_only=True, data_only=saved_results)) as book:
+        for sheet in book.worksheets:
+            if sheet.sheet_state == "visible":
+                sheet.reset_dimensions()  # Some writers state them wrongly, which would cut the table short.
+                yield from ((sheet.title, row) for row in sheet.iter_rows())
 
 
-def _width(sheet: Any) -> int:
-    sheet.reset_dimensions()  # some writers state them wrongly, which would cut the table short
-    rows = sheet.iter_rows(values_only=True)
-    return max((at for row in rows for at, value in enumerate(row, 1) if value is not None), default=0)
+def _may_lack_result(cell: Any) -> bool:
+    """A cell that the file does not hold at all has no row."""
+    return cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
 
 
-def _value(cell: Any, result: Any, file: Path) -> object:
-    if cell.data_type == "f" and result.value is None and result.data_type == "n":
-        cause = f"the formula in {cell.coordinate} has no saved result. Open the workbook and save it again."
-        raise Problem(cause, Location(str(file)))
-    return result.value
+def _require_saved_results(file: Path, blanks: set[tuple[str, int, int]]) -> None:
+    for title, row in _rows(file, saved_results=False):
+        for cell in row:
+            if cell.data_type == "f" and (title, cell.row, cell.column) in blanks:
+                cause = f"the formula in {cell.coordinate} has no saved result."
+                raise Problem(f"{cause} Open the workbook and save it again.", Location(str(file)))
 
 
 def _field(value: object) -> str:
