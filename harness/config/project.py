@@ -80,7 +80,14 @@ class Configuration:
         return list(chosen)
 
     def pipeline(self, name: str) -> PipelineSettings:
-        return read(self.pipeline_files[name], PipelineSettings, shown(self.pipeline_files[name]))
+        if name not in self._pipelines:
+            file = self.pipeline_files[name]
+            self._pipelines[name] = read(file, PipelineSettings, shown(file))
+        return self._pipelines[name]
+
+    @cached_property
+    def _pipelines(self) -> dict[str, PipelineSettings]:
+        return {}
 
     def path(self, typed: str) -> Path:
         return self.root / Path(typed.replace("\\", "/")).expanduser()

@@ -33,6 +33,7 @@ FAULTS = {
     "shifted": (*value("sold_at", "sold_at + INTERVAL 3 DAYS"), {"time-shift": 6}),
     "zoned": (*value("sold_at", "sold_at - INTERVAL 5 HOURS"), {"time-zone": 6}),
     "rounded": (*value("ROUND(amount, 1)", "amount"), {"rounding": 5}),
+    "rounded_anew": (*value("amount * id", "round(amount * id, 1)"), {"rounding": 5}),
     "scaled": (*value("amount * 100", "amount"), {"decimal-scale": 5}),
     "cut": (*value("amount", "floor(amount, 1)"), {"cast-truncation": 5}),
     "emptied": (*value("NVL(note, '')", "note"), {"empty-vs-null": 1}),

@@ -232,6 +232,9 @@ RULES = (
         r"/|TRY_DIVIDE|AVG|MEAN|\*|MEDIAN|PERCENTILE\w*",
         f"{SHORTER} AND NOT (least(ps, pt) > 9 AND 'float' IN (ks, kt) AND {_RELATIVE} < 1e-15)",
         _scaled,
+        when=lambda clue: (
+            clue.ours.node.find_ancestor(exp.Round) or not clue.theirs.node.find_ancestor(exp.Round)
+        ),
     ),
     Rule(
         "decimal-scale",
