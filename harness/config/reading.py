@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from harness.model.problems import Location, Problem, did_you_mean
 
 LARGEST_FILE = 5_000_000
+_DEEPEST = 100
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -25,6 +26,16 @@ class _AsTyped(yaml.SafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag in _KEPT_TAGS]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    _depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._depth += 1
+        if self._depth > _DEEPEST:
+            raise RecursionError
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -134,7 +145,7 @@ def _fields(holder: Any) -> dict[str, Any]:
 def _type_at(holder: Any, keys: Keys) -> Any:
     for key in keys:
         holder = _fields(holder).get(str(key)) or (_item_type(holder) if get_origin(holder) else None)
-        while type(None) in get_args(holder):
+        while type(None) in get_args(holder) or get_origin(holder) is Annotated:
             holder = get_args(holder)[0]
     return holder
 

@@ -15,6 +15,8 @@ from harness.warehouses.files import SUFFIXES
 from harness.warehouses.protocol import Warehouse
 
 Spelling = Callable[[TableName, str], str]
+# Passed over, such a file would leave its table to start empty. Reading it says which formats work.
+_OTHER_DATA = (".xls", ".xlsb", ".ods", ".avro", ".orc")
 
 
 @dataclass(eq=False)
@@ -97,14 +99,17 @@ def _visible(folder: Path, pattern: str) -> list[Path]:
 
 def _data_files(folder: Path) -> dict[TableName, Path]:
     files: dict[TableName, Path] = {}
+    others: dict[TableName, Path] = {}
     for path in _visible(folder, "*"):
         parts = path.relative_to(folder).parts
         inside_dataset = any(part.lower().endswith(".parquet") for part in parts[:-1])
-        if path.suffix.lower() in SUFFIXES and not inside_dataset:
-            name = folded(TableName.parse(".".join([*parts[:-1], path.stem])))
-            if files.setdefault(name, path) != path:
+        unpacked = Path(path.stem) if path.suffix.lower() == ".gz" else path
+        if unpacked.suffix.lower() in (*SUFFIXES, *_OTHER_DATA) and not inside_dataset:
+            name = folded(TableName.parse(".".join([*parts[:-1], unpacked.stem])))
+            found = files if unpacked.suffix.lower() in SUFFIXES else others
+            if found.setdefault(name, path) != path and found is files:
                 raise Problem(f"this file and {shown(files[name])} both hold {name}", Location(shown(path)))
-    return files
+    return others | files
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,16 @@
 """Configuration files as people type them."""
 
 from datetime import UTC, datetime
+from functools import cache
 
+import hypothesis
 import pytest
+import yaml
+from hypothesis import strategies as st
 
 from harness.config.project import Configuration
+from harness.config.reading import read
+from harness.config.schema import MODELS, json_schema
 from harness.model.problems import Problem
 
 
@@ -44,3 +50,33 @@ def test_a_clock_with_its_year_first(tmp_path, typed):
 def test_a_clock_that_could_be_misread(tmp_path, typed):
     with pytest.raises(Problem, match=r"p\.yaml:3.*year first"):
         settings(tmp_path, f"clock: {typed}")
+
+
+@cache
+def _keys(name):
+    schema = json_schema(name)
+    return sorted({key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())})
+
+
+@pytest.mark.parametrize("name", MODELS)
+@hypothesis.settings(max_examples=500, derandomize=True, deadline=None)
+@hypothesis.given(st.data())
+def test_any_shape_of_value_is_read_or_gets_a_message(tmp_path_factory, name, data):
+    model, keys = MODELS[name], st.sampled_from(_keys(name))
+    values = st.recursive(
+        st.sampled_from([None, "", "x", "1", "true", "a.b", "2h", "2027-01-01", "snowflake"]),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=2),
+        max_leaves=4,
+    )
+    document = {data.draw(st.sampled_from(sorted(model.model_fields))): data.draw(values)}
+    file = tmp_path_factory.getbasetemp() / "any.yaml"
+    file.write_text(yaml.safe_dump(document))
+    try:
+        assert isinstance(read(file, model, "any.yaml"), model)
+    except Problem as problem:
+        assert str(problem).startswith("any.yaml")  # noqa: PT017
+
+
+def test_a_variable_that_is_a_mapping(tmp_path):
+    with pytest.raises(Problem, match=r"p.yaml:4: 'variables.a': a variable is one value"):
+        settings(tmp_path, "variables:\n  a:\n    b: {c: 1}\n")

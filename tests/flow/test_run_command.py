@@ -1,4 +1,5 @@
 import csv
+import gzip
 
 import pytest
 
@@ -39,6 +40,14 @@ def test_a_success_with_input_files_and_variables(harness, export, tmp_path):
     )
     assert (done.code, done.json["status"], done.json["written"]) == (0, "success", ["KEPT"])
     assert done.json["asserts"] == {"passed": 1, "failed": 0, "expected_to_fail": 0}
+
+
+@pytest.mark.parametrize(("name", "said"), [("orders.csv.gz", "1 passed"), ("orders.xls", "ends in none of")])
+def test_starting_rows_are_never_passed_over(harness, export, tmp_path, name, said):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / name).write_bytes(gzip.compress(b"ID\n1\n2\n"))
+    main = chain(sql("make", "CREATE TABLE IF NOT EXISTS ORDERS (ID INT)"), counted(2))
+    assert said in harness("run", export(main), "--job", "main", "--data", tmp_path / "data").out
 
 
 def test_a_failed_assert_exits_1_even_where_the_job_handles_it(harness, export):
