@@ -1,5 +1,7 @@
 """The `harness` command. Each subcommand is a module that parses, calls and prints."""
 
+import atexit
+import gc
 import os
 import sys
 from argparse import ArgumentParser
@@ -37,6 +39,9 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:  # The process is ours, and most of what it makes lives until it ends.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Data holds what a terminal's encoding may not.
     arguments = _parser(chosen=words[0] if words else "").parse_args(words)
