@@ -30,6 +30,7 @@ class OutputSettings(Allowances):
     key: ColumnNames = ()
     rename: dict[str, str] = {}
     where: str = ""
+    may_be_view: bool = False
     surrogate: dict[str, ColumnNames] = {}  # each generated key, and the natural key that it stands for
 
 
@@ -42,6 +43,7 @@ def rules_from(general: Sequence[Allowances], output: OutputSettings, key: tuple
         ignore=tuple(Selector.parse(name) for layer in layers for name in layer.ignore),
         renamed=output.rename,
         where=output.where,
+        may_be_view=output.may_be_view,
         normalise={
             how: selectors
             for how in Normalisation

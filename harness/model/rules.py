@@ -104,6 +104,7 @@ class Rules:
     renamed: Mapping[str, str] = field(default_factory=dict)  # source name: target name
     where: str = ""  # a SQL condition that rows of both sides must meet
     normalise: Mapping[Normalisation, tuple[Selector, ...]] = field(default_factory=dict)
+    may_be_view: bool = False  # on one side, where the other has a table
 
     def describe(self) -> tuple[str, ...]:
         """Each relaxation in words, for reports."""
@@ -113,6 +114,7 @@ class Rules:
             *(f"{source} is called {target} in the target" for source, target in self.renamed.items()),
             *([f"only rows where {self.where}"] if self.where else []),
             *(f"{_IN_WORDS[how]} in {_listed(where)}" for how, where in self.normalise.items() if where),
+            *(["one side may make a view in place of the table"] if self.may_be_view else []),
         )
 
 

@@ -95,3 +95,9 @@ def test_a_view_of_an_input_is_not_a_table_of_its_rows(project, original, conver
     ran = project.pytest()
 
     assert ran.verdict == verdict, ran.out
+
+
+def test_a_view_that_is_meant_passes_and_the_report_says_so(project):
+    project.pipeline(copy("totals"), copy("totals", kind="VIEW"), outputs={"totals": {"may_be_view": True}})
+    ran = project.pytest()
+    assert (ran.verdict, "may make a view in place of the table" in ran.out) == ("equivalent", True)

@@ -29,11 +29,14 @@ def views_for_tables(plan: Plan, pair: Pair, outputs: Mapping[TablePair, OutputR
         views = [(side, table) for side, table in sides if _definition(table, side.session)]
         if len(views) != 1 or not (cause := _follows(views[0][1], views[0][0].session)):
             continue
+        if plan.rules_for(ours).may_be_view:
+            continue
         is_staging = is_working_table(ours, pair.source.session, compared)
         if not is_staging or is_declared(plan, ours) or plan.other_reader_of(ours):
             yield (
                 f"Only {views[0][0].role} makes {ours} a view. It changes with {cause} between runs, and the "
-                "other side's table does not. Make it the same kind on both sides."
+                "other side's table does not. Make it the same kind on both sides, or set `may_be_view: true` "
+                "for it under `outputs`."
             )
 
 
