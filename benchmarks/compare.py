@@ -3,7 +3,7 @@
     python benchmarks/compare.py [PART ...]
 
 Every figure is a whole process, from start to exit: the best of three runs, or one run where it takes over
-15 s. Each run's answer is checked. The main table is TPC-H `lineitem` from tpchgen-cli; its target is
+50 s. Each run's answer is checked. The main table is TPC-H `lineitem` from tpchgen-cli; its target is
 shuffled, and is equal, lacks 0.002% of the rows and has 0.01% changed, or differs in one column of every
 row. Data is made on first use, in benchmarks/data (10 GB with the `scale` part).
 """
@@ -20,7 +20,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 DATA = HERE / "data" / "compare"
 KEY = "l_orderkey,l_linenumber"
-LONG_RUN = 15  # seconds
+LONG_RUN = 50  # seconds
 
 # Each has a unique `id` and a decimal `amount`.
 SHAPES = {

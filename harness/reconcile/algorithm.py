@@ -79,7 +79,8 @@ def _narrow(layout: Layout, found: Survey, busy: Sequence[Field], tally: Tally) 
     unsettled: set[int] = set()
     for narrowed, buckets in ((layout.only(busy), found.in_busy_columns), (layout, found.anywhere)):
         if sum(buckets.values()) > few_rows:
-            repeats, for_sample = settle(narrowed.within(buckets), found, tally)
+            keys_agree = buckets is found.in_busy_columns
+            repeats, for_sample = settle(narrowed.within(buckets), found, tally, keys_agree)
             unsettled |= repeats
             sampled |= for_sample
         else:
