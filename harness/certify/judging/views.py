@@ -35,8 +35,8 @@ def views_for_tables(plan: Plan, pair: Pair, outputs: Mapping[TablePair, OutputR
         if not is_staging or is_declared(plan, ours) or plan.other_reader_of(ours):
             yield (
                 f"Only {views[0][0].role} makes {ours} a view. It changes with {cause} between runs, and the "
-                "other side's table does not. Make it the same kind on both sides, or set `may_be_view: true` "
-                "for it under `outputs`."
+                "other side's table does not. Make it the same kind on both sides, or set "
+                "`may_be_view: true` for it under `outputs`."
             )
 
 
