@@ -94,7 +94,11 @@ class Spark(Engine):
         return [tuple(row) for row in self._session.sql(sql).collect()]
 
     def keep(self, sql: str) -> str:
-        return self._view(self._session.sql(sql).localCheckpoint())
+        kept = self._session.sql(sql).localCheckpoint()
+        if kept.sparkSession is self._session:
+            return self._view(kept)
+        # Spark Connect ties a checkpoint to the active session, which may be another than its own.
+        return self._view(self._session.sql("SELECT * FROM {kept}", kept=kept))
 
     def keep_numbered(self, sql: str) -> str:
         return self.keep(f"SELECT *, monotonically_increasing_id() AS id FROM ({sql})")

@@ -35,8 +35,9 @@ def postgres(postgres_port):
         yield connection
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def spark(spark_server):
+    """Made anew for each module, since another may have stopped the session that was the active one."""
     from pyspark.sql import SparkSession
 
     session = SparkSession.builder.remote(spark_server.url).create()

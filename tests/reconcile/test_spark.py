@@ -56,3 +56,13 @@ def test_on_a_cluster_with_two_executors(tmp_path):
     assert found["columns"] == {"amount": 19997, "name": 1}
     assert found["executors"] == 2
     assert found["largest_result"] < 200
+
+
+def test_frames_of_a_session_that_is_not_the_active_one(spark, spark_server):
+    second = type(spark).builder.remote(spark_server.url).create()
+    second.client.disable_reattachable_execute()
+    try:
+        for session in (spark, second):
+            assert harness.compare(session.range(3), session.range(4), key="id").rows.extra == 1
+    finally:
+        second.stop()
