@@ -13,11 +13,11 @@ from statistics import median
 
 import duckdb
 
-from harness.certify.running.engines import open_embedded
 from harness.checks import Subject, validate
 from harness.model.checks import Action, Check, CheckKind, Threshold
 from harness.model.names import TableName
 from harness.model.problems import Location
+from harness.warehouses.embedded import open_embedded
 
 ROWS = """SELECT hash(i) // 2 AS id, hash(i, 1) % 50000 AS customer,
     (i % 99999 / 100)::DECIMAL(12, 2) AS amount,

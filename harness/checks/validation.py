@@ -12,6 +12,7 @@ from harness.checks.metrics import Figure, Incomparable, Metric, NotInSql, figur
 from harness.checks.stock import run_in_pandas
 from harness.model.checks import Check, CheckResult
 from harness.model.names import TableName, folded
+from harness.model.phrases import counted
 from harness.model.problems import CannotRun, Problem
 
 _ROW_COUNT = Figure("COUNT(*)")
@@ -115,17 +116,17 @@ def _result(task: _Task, judged: Any, row_count: int) -> CheckResult:
     if hasattr(task.expectation, "unexpected_rows_query"):
         unexpected = found["observed_value"]
     if "row_count" in task.expectation.expectation_type:
-        observed, examined = _rows(found.get("observed_value", row_count)), row_count
+        observed, examined = counted(found.get("observed_value", row_count), "row"), row_count
     elif not examined:
         observed = "examined no row" + (
-            f": the column is NULL in all {_rows(row_count)}" if row_count else ""
+            f": the column is NULL in all {counted(row_count, 'row')}" if row_count else ""
         )
     elif unexpected is None:
         observed = (
             f"observed {found.get('observed_value', 'nothing amiss' if judged.success else 'otherwise')}"
         )
     else:
-        observed = f"{unexpected:,} unexpected in {_rows(examined)}"
+        observed = f"{unexpected:,} unexpected in {counted(examined, 'row')}"
     return CheckResult(task.id, bool(judged.success), observed, examined, unexpected)
 
 
@@ -167,7 +168,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return value
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"

@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_variables(parser)
     options.add_environment(parser)
-    parser.add_argument("--dialect", choices=DIALECTS, help="for exports that do not name their warehouse")
+    options.add_dialect(parser, DIALECTS)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="the folder to hold gx/ (default: the project's)"
     )

@@ -4,6 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from harness.cli import options
 from harness.estate.inventory import take_inventory
 from harness.matillion.project import load_project
 from harness.matillion.registry import DIALECTS
@@ -13,7 +14,7 @@ from harness.report import inventory as views
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("path", type=Path, help="a folder, file or archive of Matillion exports")
-    parser.add_argument("--dialect", choices=DIALECTS, help="for exports that do not name their warehouse")
+    options.add_dialect(parser, DIALECTS)
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write a table with a row for each job")
     parser.add_argument(
         "--html", type=Path, metavar="FILE", help="also write a page with the dependency graph"

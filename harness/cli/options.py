@@ -1,6 +1,7 @@
-"""Options that several commands take. Each means what it does for pytest."""
+"""Options that several commands take. Those that pytest has too mean the same there."""
 
 from argparse import ArgumentParser
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.model.durations import duration_option
@@ -14,10 +15,12 @@ def add_environment(parser: ArgumentParser, summary: str = "an environment of co
     parser.add_argument("--env", default="", metavar="NAME", help=summary)
 
 
-def add_variables(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--var", action="append", default=[], metavar="NAME=VALUE", help="set a Matillion variable; repeats"
-    )
+def add_variables(parser: ArgumentParser, summary: str = "set a Matillion variable; repeats") -> None:
+    parser.add_argument("--var", action="append", default=[], metavar="NAME=VALUE", help=summary)
+
+
+def add_dialect(parser: ArgumentParser, dialects: Iterable[str]) -> None:
+    parser.add_argument("--dialect", choices=dialects, help="for exports that do not name their warehouse")
 
 
 def add_evidence(parser: ArgumentParser, summary: str = "the folder of records") -> None:

@@ -11,9 +11,9 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from harness.certify.running.engines import open_embedded
 from harness.model.problems import Problem
 from harness.sql.types.model import Dialect
+from harness.warehouses.embedded import open_embedded
 
 if TYPE_CHECKING:
     import pyarrow as pa

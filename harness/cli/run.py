@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--job", required=True, metavar="NAME", help="a job's name, or its file relative to the path"
     )
-    options.add_variables(parser)
+    options.add_variables(parser, "set a variable; a grid takes a JSON list of rows")
     parser.add_argument(
         "--data",
         action="append",
@@ -52,7 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a folder of input files, one for each table",
     )
     options.add_environment(parser, "take variables from this environment of configs/harness.yaml")
-    parser.add_argument("--dialect", choices=DIALECTS, help="for exports that do not name their warehouse")
+    options.add_dialect(parser, DIALECTS)
     parser.add_argument(
         "--clock",
         metavar="TIME",

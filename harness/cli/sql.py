@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--job", metavar="NAME", help="one transformation's name, or its file relative to the path"
     )
-    parser.add_argument("--dialect", choices=DIALECTS, help="for exports that do not name their warehouse")
+    options.add_dialect(parser, DIALECTS)
     options.add_variables(parser)
     parser.add_argument(
         "--replace",

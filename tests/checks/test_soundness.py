@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from hypothesis import given, note, settings
 
-from harness.certify.running.engines import open_embedded
 from harness.checks import Subject, find_checks, validate
 from harness.config.flow import FlowSettings
 from harness.matillion.flow.outline import outline
@@ -16,6 +15,7 @@ from harness.model.checks import CheckKind
 from harness.model.problems import Location
 from harness.model.trace import Status
 from harness.sandbox import Defaults, Session
+from harness.warehouses.embedded import open_embedded
 from tests.checks.generated import DEFINITION, PIPELINES, ROWS
 
 CLOCK = datetime(2026, 1, 1, tzinfo=UTC)

@@ -17,19 +17,8 @@ from harness.sandbox.scratch import Names
 from harness.sandbox.seeds import SeededInputs, find_seeds
 from harness.sql.spelling import ColumnSpelling
 from harness.sql.tables import typed_name
+from harness.warehouses.embedded import open_embedded
 from harness.warehouses.protocol import Warehouse, as_live
-
-
-def open_embedded(dialect: str, settings: SourceSettings | None = None) -> Warehouse:
-    """A Matillion job that targets Databricks runs on Spark, its own engine."""
-    if dialect == "databricks":
-        from harness.warehouses.embedded.target.server import shared_server
-        from harness.warehouses.embedded.target.warehouse import EmbeddedTarget
-
-        return EmbeddedTarget(shared_server())
-    from harness.warehouses.embedded.source import EmbeddedSource
-
-    return EmbeddedSource(dialect, settings)
 
 
 def open_warehouse(side: Side, dialect: str, tag: str = "") -> Warehouse:

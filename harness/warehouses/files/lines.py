@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
+from harness.model.phrases import counted
 from harness.model.problems import Location, Problem
 
 _LONGEST_LINE = 32 * 2**20
@@ -59,9 +60,7 @@ def unreadable_line(error: Exception, label: str, lines_left_out: int = 0) -> Pr
 
 def _cause(error: str) -> str:
     if widths := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", error):
-        return (
-            f"the row has {widths[2]} cell{'s' * (widths[2] != '1')} where the table has {widths[1]} columns."
-        )
+        return f"the row has {counted(int(widths[2]), 'cell')} where the table has {widths[1]} columns."
     if "unicode" in error:
         return NOT_UTF8
     if "Maximum line size" in error:

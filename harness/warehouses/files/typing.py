@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.model.columns import ColumnType, Kind
@@ -22,9 +22,7 @@ class Typed:
     table: Table
     unreadable: Mapping[str, Problem]  # columns left as text, since a value is not of the wanted type
     ambiguous: Mapping[str, Problem]  # columns left as text, since they can be read in two ways
-    plain: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the SQL of those in their type's standard spelling
+    plain: Mapping[str, str]  # the SQL of those in their type's standard spelling
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ def with_types(
     `known` has the SQL of columns that an earlier call typed.
     """
     if not table.written:
-        return Typed(table, {}, {})
+        return Typed(table, {}, {}, {})
     values, unreadable, ambiguous, plain = dict(known or {}), {}, {}, dict[str, str]()
     names = [name for name in table.written if name not in values]
     attempts = {name: list(_attempts(table, name, wanted.get(name), codes_are_text)) for name in names}
